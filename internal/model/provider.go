@@ -1,0 +1,112 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Provider explains one provider's calls and permissions, so that rules need to know none by name.
+// Its methods are called from several goroutines.
+type Provider interface {
+	Traits() Traits
+
+	// Locate resolves a path as the provider would. The path has been through route.Clean or, for a
+	// register's pattern, route.CleanPattern; wildcards are then ordinary segments and must survive.
+	Locate(method, path string) Location
+	// Action, Permission and Resource give the provider's own spelling of what a person typed.
+	Action(name string) string
+	Permission(name string) string
+	Resource(name string) string
+
+	// Needs says which permissions a call takes. Only its Method, Route, Action and Operation matter.
+	Needs(call *Call) Need
+	// Grant describes a permission that a credential holds.
+	Grant(name string) Grant
+	// Includes reports whether holding grant gives all of permission.
+	Includes(grant, permission string) bool
+	// Reduce returns the least that could replace grant and still give the needed permissions, all of
+	// which it includes. If nothing less would do, that is grant itself.
+	Reduce(grant string, needed []string) []string
+
+	// Neighbours are dangerous calls close to the given one, for a drafted register to forbid.
+	Neighbours(call *Call) []CallPattern
+}
+
+// PolicyWriter is a Provider whose grants are written as a document, such as an IAM policy.
+type PolicyWriter interface {
+	// Policy returns the smallest document that allows the calls.
+	Policy(calls []DeclaredCall) string
+}
+
+// Traits are the fixed facts about a provider.
+type Traits struct {
+	// Name is the provider's name in events and registers, and Title its name in a sentence.
+	Name, Title string
+	// Grace is how long a revocation may take to spread.
+	Grace time.Duration
+	// CacheTime is how old the facts in a fresh inventory may be.
+	CacheTime time.Duration
+	// NotFoundRefuses: the provider answers not-found for what the caller may not see.
+	NotFoundRefuses bool
+	// LogAdvice, InventoryAdvice and ReachAdvice are instructions, without a full stop, on how to get a
+	// log of requests, a token inventory, and the resources that a token reaches.
+	LogAdvice, InventoryAdvice, ReachAdvice string
+}
+
+// Location is a path split into the part that repeats and the part that does not.
+type Location struct {
+	// Route keeps the resource's name and folds other variables: /repos/acme/billing/pulls/{pull_number}.
+	// A placeholder that may span segments ends in three dots: {path...}.
+	Route string
+	// Args holds the placeholders' values, joined by route.Separator.
+	Args     string
+	Resource string
+}
+
+// Need is what a call takes. With no permissions and not Free, the call is unmapped.
+type Need struct {
+	// Permissions each enable the call or, if All, are needed together. Each is the least of its kind.
+	Permissions []string
+	All         bool
+	// Free: any valid credential may make the call.
+	Free bool
+	// Write: the call changes something. Secret: it reads a secret.
+	Write, Secret bool
+	// WritesBranch and Merges mark the two halves of getting a change into a repository.
+	WritesBranch, Merges bool
+}
+
+// Mapped reports whether the provider knows the call.
+func (n Need) Mapped() bool { return n.Free || len(n.Permissions) > 0 }
+
+// Grant describes a permission.
+type Grant struct {
+	// Implied: it comes with other permissions and cannot be removed, so it is never reported.
+	Implied bool
+	// Hidden says why the request log cannot show that it is unused, if it cannot.
+	Hidden string
+	// Opens says, for a coarse scope, what it opens.
+	Opens string
+}
+
+// Providers finds a provider by name. Unknown names get neutral behaviour.
+type Providers interface {
+	Provider(name string) Provider
+	// Known lists the providers that have knowledge of their own.
+	Known() []Provider
+}
+
+// Least returns the permissions, sorted, without those that another of them includes.
+func Least(p Provider, permissions []string) []string {
+	all := Set(slices.Clone(permissions))
+	return slices.DeleteFunc(slices.Clone(all), func(permission string) bool {
+		return slices.ContainsFunc(all, func(other string) bool {
+			return other != permission && p.Includes(other, permission) && (other < permission || !p.Includes(permission, other))
+		})
+	})
+}
+
+// Holds reports whether one of the grants includes the permission.
+func Holds(p Provider, grants []string, permission string) bool {
+	return slices.ContainsFunc(grants, func(grant string) bool { return p.Includes(grant, permission) })
+}

@@ -1,0 +1,103 @@
+// Package route compares request paths as a server would resolve them.
+package route
+
+import (
+	"encoding/hex"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// Separator joins the values of a route's placeholders. No cleaned path holds it.
+const Separator = "\x1f"
+
+// Clean returns the one spelling of a logged path or URL: no host, query, empty or dot segments or trailing
+// slash, and no percent-encoding but of characters that would change its meaning. An encoded slash stays.
+func Clean(path string) string { return clean(path, false) }
+
+var (
+	placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
+	remainder   = regexp.MustCompile(`\{[^{}/]*\.\.\.\}`)
+)
+
+// CleanPattern is Clean for a register's pattern. Every {name} becomes *.
+func CleanPattern(pattern string) string {
+	if strings.Contains(pattern, "{") {
+		pattern = placeholder.ReplaceAllString(remainder.ReplaceAllString(pattern, "**"), "*")
+	}
+	return clean(pattern, true)
+}
+
+// reserved marks the bytes that stay encoded: wildcards, placeholders, delimiters and controls.
+var reserved = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < 0x20 || c == 0x7f || strings.IndexByte(`%?#{}*<>\`, byte(c)) >= 0
+	}
+	return table
+}()
+
+func isClean(path string) bool {
+	if path == "" || path[0] != '/' || path[len(path)-1] == '/' {
+		return false
+	}
+	for i := 1; i < len(path); i++ {
+		if c := path[i]; reserved[c] || c >= utf8.RuneSelf || path[i-1] == '/' && (c == '/' || c == '.') {
+			return false
+		}
+	}
+	return true
+}
+
+func clean(path string, wildcards bool) string {
+	if isClean(path) {
+		return path
+	}
+	if end := strings.IndexAny(path, "?#"); end >= 0 {
+		path = path[:end]
+	}
+	if scheme, rest, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
+		_, path, _ = strings.Cut(rest, "/")
+	}
+	var segments []string
+	for raw := range strings.SplitSeq(path, "/") {
+		switch segment := recode(raw, wildcards); segment {
+		case "", ".":
+		case "..":
+			segments = segments[:max(len(segments)-1, 0)]
+		default:
+			segments = append(segments, segment)
+		}
+	}
+	return "/" + strings.Join(segments, "/")
+}
+
+func recode(segment string, wildcards bool) string {
+	const digits = "0123456789ABCDEF"
+	out := make([]byte, 0, len(segment))
+	for i := 0; i < len(segment); i++ {
+		c := [1]byte{segment[i]}
+		if c[0] == '*' && wildcards {
+			out = append(out, '*')
+			continue
+		}
+		if c[0] == '%' && i+2 < len(segment) {
+			if _, err := hex.Decode(c[:], []byte(segment[i+1:i+3])); err == nil {
+				i += 2
+			}
+		}
+		if reserved[c[0]] || c[0] == '/' {
+			out = append(out, '%', digits[c[0]>>4], digits[c[0]&15])
+		} else {
+			out = append(out, c[0])
+		}
+	}
+	return strings.ToValidUTF8(string(out), "\uFFFD")
+}
+
+// OpenSlashes reads a cleaned path or pattern as a server does that decodes %2F before it routes.
+func OpenSlashes(path string) string {
+	if !strings.Contains(path, "%2F") {
+		return path
+	}
+	return clean(strings.ReplaceAll(path, "%2F", "/"), true)
+}
