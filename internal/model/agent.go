@@ -35,8 +35,29 @@ type ArtifactPolicy struct {
 	MediaTypes []string `yaml:"media_types" doc:"The media types allowed. * is a wildcard."`
 }
 
-// Card is what the rules need from an A2A agent card.
+// Card is what the rules need from an A2A agent card. Its text is redacted.
 type Card struct {
 	Name string
 	File string
+	Line int
+	// Extended: the file's path says that this is the card served only to authenticated callers. Nothing in a
+	// card does, so every other card counts as public.
+	Extended bool
+	// OffersExtended: the agent says that it serves an extended card.
+	OffersExtended bool
+	// Secured: the card has security requirements, and none of the alternatives lets in an anonymous caller.
+	Secured bool
+	Skills  []CardSkill
+	// Secrets are the kinds of secret found anywhere in the card, sorted.
+	Secrets []string
+	// VersionMix has a phrase for each field that belongs to another protocol version than the rest of the card.
+	VersionMix []string
+}
+
+// CardSkill is a skill that a card lists.
+type CardSkill struct {
+	ID, Name string
+	// Scopes are alternatives: a caller needs every scope of any one of them, so an empty one admits every
+	// caller, as does having none. They are the card's own where the skill states none.
+	Scopes [][]string
 }
