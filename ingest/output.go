@@ -62,12 +62,16 @@ func (o *Output) write(e *model.Event) {
 
 // Token records a row of an inventory.
 func (o *Output) Token(listing model.Listing, token model.Token) {
+	token.Record = o.input.Records
 	o.pages.add(listing, token)
 	o.parts++
 }
 
 // Taken records the time at which an inventory says it was made.
 func (o *Output) Taken(taken model.Taken) { o.pages.state(taken) }
+
+// StatedOrg is the organisation that a collected inventory's header names, if there is one.
+func (o *Output) StatedOrg() string { return o.pages.header.Org }
 
 // Incomplete records that an inventory says it was cut short.
 func (o *Output) Incomplete() { o.pages.completeness = model.Incomplete }

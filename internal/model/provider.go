@@ -68,6 +68,8 @@ type Need struct {
 	// Permissions each enable the call or, if All, are needed together. Each is the least of its kind.
 	Permissions []string
 	All         bool
+	// Also are coarse scopes that the call exercises although they include none of Permissions.
+	Also []string
 	// Free: any valid credential may make the call.
 	Free bool
 	// Write: the call changes something. Secret: it reads a secret.

@@ -13,10 +13,16 @@ type Ref struct {
 	// several sequences: "pat/classic".
 	Type string `json:"type,omitempty"`
 	ID   string `json:"id,omitempty"`
-	// Alias is another handle, written "scheme:value", used when ID is missing or matches nothing. A call
-	// that shows both proves that they belong together.
+	// Alias is another handle, written "scheme:value", used when ID is missing or matches nothing. It may
+	// list several, joined by Or, of which the last names the credential if none matches.
 	Alias string `json:"alias,omitempty"`
 }
+
+// Or joins the handles of an Alias.
+const Or = "\x1e"
+
+// HashAlias is the scheme of a token's hash. An input that shows a hash beside an id ties the two for good.
+const HashAlias = "hash:"
 
 // General types of credential.
 const (
@@ -42,7 +48,7 @@ func (r Ref) Label() string {
 	if r.ID != "" {
 		return r.ID
 	}
-	_, value, _ := strings.Cut(r.Alias, ":")
+	_, value, _ := strings.Cut(r.Alias[strings.LastIndex(r.Alias, Or)+1:], ":")
 	return value
 }
 
@@ -94,6 +100,8 @@ type Token struct {
 	// no space; a resource may hold * as a wildcard.
 	Permissions []string `json:"permissions"`
 	Resources   []string `json:"resources"`
+	// Limited: it reaches chosen resources only, even if the row does not list them.
+	Limited bool `json:"limited,omitempty"`
 	// Created is when it was made, and Approved when Org let it in.
 	Created   time.Time `json:"created,omitzero"`
 	Approved  time.Time `json:"approved,omitzero"`
@@ -104,8 +112,11 @@ type Token struct {
 	Parent    string    `json:"parent,omitempty"`
 	// Bot: the provider marks the owner as a machine account.
 	Bot bool `json:"bot,omitempty"`
-	// Supplement marks a row that is no credential, but adds its known fields to those named by Aliases.
+	// Supplement marks a row that is no credential, but fills in what the rows of those named by
+	// Aliases leave unknown.
 	Supplement Supplement `json:"supplement,omitempty"`
+	// Record is the row's number in its file. Ingestion sets it.
+	Record int64 `json:"-"`
 }
 
 // Supplement says to how many credentials a supplementary row applies.

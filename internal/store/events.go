@@ -1,0 +1,201 @@
+package store
+
+import (
+	"context"
+	"database/sql/driver"
+	"encoding/json"
+	"math"
+	"time"
+
+	"github.com/scopedrift/scopedrift/internal/model"
+)
+
+// Events reads stored events as they stood at one time. Uses with the same actor or call share one value, which
+// the caller may change.
+type Events struct {
+	store    *Store
+	dict     *dictionaries
+	from, to int64
+	actors   []*model.Actor
+	calls    []*model.Call
+}
+
+// Events returns a reader for the window that ends at asOf. Later events are not looked at.
+func (s *Store) Events(ctx context.Context, from, asOf time.Time) (*Events, error) {
+	dict, err := s.dictionaries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Events{
+		store: s, dict: dict, from: from.UnixMicro(), to: asOf.UnixMicro(),
+		actors: make([]*model.Actor, len(dict.actors.packed)), calls: make([]*model.Call, len(dict.calls.packed)),
+	}, nil
+}
+
+func (e *Events) use(actor, call int32, count, first, last int64) model.Use {
+	if e.actors[actor] == nil {
+		e.actors[actor] = new(model.Actor)
+		unpackActor(e.dict.actors.packed[actor], e.actors[actor])
+	}
+	if e.calls[call] == nil {
+		e.calls[call] = new(model.Call)
+		unpackCall(e.dict.calls.packed[call], e.calls[call])
+	}
+	return model.Use{
+		Actor: e.actors[actor], Call: e.calls[call], ActorID: actor, CallID: call,
+		Count: count, First: fromMicros(first), Last: fromMicros(min(last, e.to)), Detail: &noDetail,
+	}
+}
+
+var noDetail model.Detail
+
+// grouped and concrete are the columns that the queries for uses select.
+const (
+	grouped  = "actor, call, sum(weight)::BIGINT, min(time), max(time + span)"
+	concrete = grouped + ", args, session, task, detail"
+)
+
+// Usage groups the calls by actor and call: those in the window, and apart from them those before it.
+func (e *Events) Usage(ctx context.Context) (recent, earlier []model.Use, err error) {
+	var (
+		actor, call        int32
+		count, first, last int64
+	)
+	err = e.store.each(ctx, "SELECT "+grouped+" FROM event WHERE kind = 0 AND time <= $2 GROUP BY actor, call, time >= $1",
+		[]any{e.from, e.to}, []any{&actor, &call, &count, &first, &last}, func() error {
+			if first >= e.from {
+				recent = append(recent, e.use(actor, call, count, first, last))
+			} else {
+				earlier = append(earlier, e.use(actor, call, count, first, last))
+			}
+			return nil
+		})
+	return recent, earlier, err
+}
+
+// concreteUses runs a query that selects the concrete columns, then any extra ones.
+func (e *Events) concreteUses(ctx context.Context, query string, args []any, extra []any, each func(model.Use)) error {
+	var (
+		actor, call                   int32
+		count, first, last            int64
+		values, session, task, detail string
+		details                       = map[string]*model.Detail{"": &noDetail}
+	)
+	dest := append([]any{&actor, &call, &count, &first, &last, &values, &session, &task, &detail}, extra...)
+	return e.store.each(ctx, query, args, dest, func() error {
+		u := e.use(actor, call, count, first, last)
+		u.Concrete, u.Args, u.Session, u.Task, u.Detail = true, values, session, task, details[detail]
+		if u.Detail == nil {
+			u.Detail = new(model.Detail)
+			if err := json.Unmarshal([]byte(detail), u.Detail); err != nil {
+				return err
+			}
+			details[detail] = u.Detail
+		}
+		each(u)
+		return nil
+	})
+}
+
+func (e *Events) list(ctx context.Context, query string, args ...any) ([]model.Use, error) {
+	var uses []model.Use
+	err := e.concreteUses(ctx, query, args, nil, func(u model.Use) { uses = append(uses, u) })
+	return uses, err
+}
+
+const singly = "SELECT actor, call, weight::BIGINT, time, time + span, args, session, task, detail FROM event "
+
+// Lifecycle lists, at any age and in order, the events that are not calls. It leaves out the issuing of
+// sessions, of which there can be millions; SessionsFrom finds those that matter.
+func (e *Events) Lifecycle(ctx context.Context) ([]model.Use, error) {
+	return e.list(ctx, singly+"WHERE kind BETWEEN 1 AND 19 AND time <= ? AND NOT (kind = 1 AND session <> '') ORDER BY time, key", e.to)
+}
+
+// SessionsFrom lists the issuing of the sessions made by the given credential ids or sessions, or belonging to
+// the given actors.
+func (e *Events) SessionsFrom(ctx context.Context, credentials, sessions []string, actors []int32) ([]model.Use, error) {
+	return e.list(ctx, singly+`WHERE kind = 1 AND session <> '' AND time <= $1 AND (actor IN (SELECT unnest($4))
+		OR json_extract_string(nullif(detail, ''), '$.parent.id') IN (SELECT unnest($2))
+		OR json_extract_string(nullif(detail, ''), '$.parent_session') IN (SELECT unnest($3))) ORDER BY time, key`,
+		e.to, append(credentials, separator), append(sessions, separator), append(actors, -1))
+}
+
+// Want asks for a group of calls in more detail.
+type Want struct {
+	Actor, Call int32
+	// Concrete splits the group by path, session and request fields. Otherwise it is split by session only.
+	Concrete bool
+	// Singly, if set, is the time after which each call comes back by itself.
+	Singly time.Time
+}
+
+// Refine returns the wanted groups of the window in more detail.
+func (e *Events) Refine(ctx context.Context, wants []Want) ([]model.Use, error) {
+	if len(wants) == 0 {
+		return nil, nil
+	}
+	if err := fill(ctx, e.store, "wanted", "actor INTEGER, call INTEGER, concrete BOOLEAN, singly BIGINT", wants, func(w *Want) []driver.Value {
+		after := int64(math.MaxInt64)
+		if !w.Singly.IsZero() {
+			after = w.Singly.UnixMicro()
+		}
+		return []driver.Value{w.Actor, w.Call, w.Concrete, after}
+	}); err != nil {
+		return nil, err
+	}
+	return e.list(ctx, "SELECT "+concrete+` FROM (
+		SELECT actor, call, weight, time, span, session, '' AS task, if(time > singly, time, 0) AS apart,
+		       if(concrete, args, '') AS args, if(concrete, detail, '') AS detail
+		FROM event JOIN wanted USING (actor, call) WHERE kind = 0 AND time BETWEEN ? AND ?)
+		GROUP BY actor, call, args, session, task, detail, apart`, e.from, e.to)
+}
+
+// Locate fills in where the evidence's events were read.
+func (e *Events) Locate(ctx context.Context, evidence []*model.Evidence) error {
+	waiting := map[model.EventKey][]*model.Evidence{}
+	var keys []model.EventKey
+	for _, item := range evidence {
+		if waiting[item.Event] == nil {
+			keys = append(keys, item.Event)
+		}
+		waiting[item.Event] = append(waiting[item.Event], item)
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	if err := fill(ctx, e.store, "sought", "actor INTEGER, call INTEGER, time BIGINT", keys, func(k *model.EventKey) []driver.Value {
+		return []driver.Value{k.Actor, k.Call, k.Time}
+	}); err != nil {
+		return err
+	}
+	var (
+		key      model.EventKey
+		file, id string
+		record   int64
+	)
+	return e.store.each(ctx, `SELECT DISTINCT ON (e.actor, e.call, s.time) e.actor, e.call, s.time, path, record, event_id
+		FROM event e JOIN sought s ON e.time = s.time AND e.actor = s.actor AND e.call = s.call JOIN ledger ON ledger.id = input
+		ORDER BY e.actor, e.call, s.time, key`, nil, []any{&key.Actor, &key.Call, &key.Time, &file, &record, &id}, func() error {
+		for _, item := range waiting[key] {
+			item.File, item.Record, item.EventID = file, record, id
+		}
+		return nil
+	})
+}
+
+// LogDays lists the days on which each log holds events.
+func (e *Events) LogDays(ctx context.Context) ([]model.LogDay, error) {
+	var (
+		days        []model.LogDay
+		d           model.LogDay
+		first, last int64
+	)
+	err := e.store.each(ctx, `SELECT provider, org, log, min(first), least(max(last), $1) FROM log_day WHERE first <= $1
+		GROUP BY provider, org, log, first // 86400000000 ORDER BY ALL`, []any{e.to},
+		[]any{&d.Provider, &d.Org, (*string)(&d.Log), &first, &last}, func() error {
+			d.First, d.Last = fromMicros(first), fromMicros(last)
+			days = append(days, d)
+			return nil
+		})
+	return days, err
+}
