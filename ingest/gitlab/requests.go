@@ -135,7 +135,8 @@ func (r *logReader) readRequest(out *ingest.Output) error {
 // credential returns the token that was presented, and whether it passed validation: token_id is written only
 // then. Sessions, job tokens, deploy tokens and strings that the server does not know leave no id.
 func (f *request) credential() (ref model.Ref, validated bool, err error) {
-	class, id, field := f.tokenType, "", "token_id"
+	var id string
+	class, field := f.tokenType, "token_id"
 	if validated = !f.tokenID.Blank(); validated {
 		id, err = f.tokenID.ID()
 	} else if f.failToken != "" {

@@ -23,7 +23,7 @@ func TestPersonalListing(t *testing.T) {
 		gen.Page(gen.Token{ID: 13, Revoked: true, LastUsed: noon}, gen.Token{ID: 14, Expired: true})))
 	want := model.Token{
 		Ref: model.Ref{Provider: "gitlab", Type: "pat", ID: "12"}, Name: "deps", Owner: "<user#7>", Permissions: []string{"api", "read_api"},
-		Created: noon, LastUsed: model.At(time.Time{}), Expires: model.At(time.Date(2026, 12, 20, 0, 0, 0, 0, time.UTC)), State: model.Live,
+		Created: noon, LastUsed: model.At(time.Time{}), Expires: model.At(time.Date(2026, 12, 20, 0, 0, 0, 0, time.UTC)), State: model.Live, Record: 1,
 	}
 	tokens := r.Tokens()
 	if diff := cmp.Diff(want, tokens[0]); diff != "" {
