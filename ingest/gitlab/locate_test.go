@@ -127,7 +127,7 @@ func TestNeeds(t *testing.T) {
 		"GET /projects/1/repository/**":               "read_api",
 		"GET /user":                                   "read_user",
 		"GET /users/3/projects":                       "read_api",
-		"GET /runners/4/jobs":                         "read_api manage_runner",
+		"GET /runners/4/jobs":                         "read_api also:manage_runner",
 		"GET /groups/1/variables/KEY":                 "read_api secret",
 		"GET /personal_access_tokens/self":            "free",
 		"GET /personal_access_tokens/5":               "read_api",
@@ -145,6 +145,9 @@ func TestNeeds(t *testing.T) {
 	} {
 		need := provider.Needs(callOf(call))
 		got := need.Permissions
+		for _, scope := range need.Also {
+			got = append(got, "also:"+scope)
+		}
 		for i, set := range []bool{need.Free, need.Write, need.Secret, need.WritesBranch, need.Merges} {
 			if set {
 				got = append(got, []string{"free", "write", "secret", "branch", "merges"}[i])
@@ -171,6 +174,7 @@ func TestScopes(t *testing.T) {
 		{"api", "read_api", "read_api"}, {"api", "read_repository read_user", "read_api"}, {"api", "api read_api", "api"},
 		{"api", "read_user self_rotate", "read_api self_rotate"}, {"api", "create_runner", "create_runner"},
 		{"read_api", "read_repository", "read_api"}, {"read_user", "read_user", "read_user"},
+		{"manage_runner", "", "manage_runner"}, {"write_repository", "read_repository", "read_repository"},
 	} {
 		if got := strings.Join(provider.Reduce(c[0], strings.Fields(c[1])), " "); got != c[2] {
 			t.Errorf("Reduce(%s, %s) = %s, want %s", c[0], c[1], got, c[2])

@@ -46,24 +46,24 @@ var exceptions = sync.OnceValue(func() []exception {
 		e.write = true
 		return e
 	}
-	anyOf := func(scopes ...string) model.Need { return model.Need{Permissions: scopes} }
+	takes := func(scope string) model.Need { return model.Need{Permissions: []string{scope}} }
 	return []exception{
 		reads(model.Need{Free: true}, "/personal_access_tokens/self", "/personal_access_tokens/self/associations"),
-		reads(anyOf(scopeReadRepository), "/projects/*/repository/files/**"),
-		reads(anyOf(scopeReadAPI), "/users/*/projects", "/users/*/contributed_projects", "/users/*/starred_projects"),
-		reads(anyOf(scopeReadUser), "/user/**", "/users/**", "/events", "/version", "/metadata"),
-		reads(anyOf(scopeServicePing), "/usage_data/service_ping"),
-		reads(anyOf(scopeReadAPI), "/runners/all"),
-		reads(anyOf(scopeReadAPI, scopeManageRunner), "/runners/*/**"),
+		reads(takes(scopeReadRepository), "/projects/*/repository/files/**"),
+		reads(takes(scopeReadAPI), "/users/*/projects", "/users/*/contributed_projects", "/users/*/starred_projects"),
+		reads(takes(scopeReadUser), "/user/**", "/users/**", "/events", "/version", "/metadata"),
+		reads(takes(scopeServicePing), "/usage_data/service_ping"),
+		reads(takes(scopeReadAPI), "/runners/all"),
+		reads(model.Need{Permissions: []string{scopeReadAPI}, Also: []string{scopeManageRunner}}, "/runners/*/**"),
 		reads(model.Need{Permissions: []string{scopeReadAPI}, Secret: true},
 			"/*/*/variables/**", "/projects/*/pipelines/*/variables", "/projects/*/triggers/**",
 			"/projects/*/secure_files/*/download", "/projects/*/terraform/state/**"),
 
 		writes(model.Need{Free: true}, "/personal_access_tokens/self"),
-		writes(anyOf(scopeSelfRotate), "/personal_access_tokens/self/rotate", "/*/*/access_tokens/self/rotate"),
-		writes(anyOf(scopeCreateRunner), "/user/runners"),
-		writes(anyOf(scopeManageRunner), "/runners/*/**"),
-		writes(anyOf(scopeAIFeatures), "/code_suggestions/**", "/chat/**"),
+		writes(takes(scopeSelfRotate), "/personal_access_tokens/self/rotate", "/*/*/access_tokens/self/rotate"),
+		writes(takes(scopeCreateRunner), "/user/runners"),
+		writes(takes(scopeManageRunner), "/runners/*/**"),
+		writes(takes(scopeAIFeatures), "/code_suggestions/**", "/chat/**"),
 		writes(model.Need{Permissions: []string{scopeAPI}, WritesBranch: true},
 			"/projects/*/repository/files/**", "/projects/*/repository/commits", "/projects/*/repository/branches",
 			"/projects/*/repository/commits/*/cherry_pick", "/projects/*/repository/commits/*/revert", "/projects/*/repository/submodules/*"),
@@ -88,7 +88,7 @@ func (provider) Needs(call *model.Call) model.Need {
 	for _, e := range exceptions() {
 		if e.write == write && slices.ContainsFunc(e.paths, func(p route.Pattern) bool { return p.Covers(path) }) {
 			need := e.need
-			need.Permissions, need.Write = slices.Clone(need.Permissions), write
+			need.Permissions, need.Also, need.Write = slices.Clone(need.Permissions), slices.Clone(need.Also), write
 			return need
 		}
 	}

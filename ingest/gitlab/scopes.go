@@ -82,7 +82,10 @@ func (provider) Includes(grant, permission string) bool {
 // Reduce implements model.Provider. It goes no lower than read_api for a token that reads, since the GraphQL
 // queries that it may also make are not in the log.
 func (p provider) Reduce(grant string, needed []string) []string {
-	if p.Includes(grant, scopeReadAPI) && slices.ContainsFunc(needed, func(scope string) bool { return p.Includes(scopeReadAPI, scope) }) {
+	if grant != scopeAPI && grant != scopeWriteRepository {
+		return []string{grant}
+	}
+	if grant == scopeAPI && slices.ContainsFunc(needed, func(scope string) bool { return p.Includes(scopeReadAPI, scope) }) {
 		needed = append(slices.Clone(needed), scopeReadAPI)
 	}
 	return model.Least(p, needed)
