@@ -10,9 +10,15 @@ import (
 const (
 	TaskNotFound      = "TASK_NOT_FOUND"
 	TaskNotCancelable = "TASK_NOT_CANCELABLE"
+	InvalidParams     = "INVALID_PARAMS"
+	MethodNotFound    = "METHOD_NOT_FOUND"
 	Unauthenticated   = "UNAUTHENTICATED"
 	PermissionDenied  = "PERMISSION_DENIED"
 )
+
+// GatewayDenied is the reason of a call that a gateway refused before the agent saw it, so the refusal says
+// nothing of the task.
+const GatewayDenied = "GATEWAY_DENIED"
 
 // Error returns the 1.0 reason and the outcome of an error given as a name of either version, a JSON-RPC code,
 // a gRPC status or an HTTP status. gRPC's OK has no reason. Any other text is returned as it is, with the
@@ -61,9 +67,9 @@ func Error(spelling string) (reason string, outcome model.Outcome) {
 	case "invalidrequest":
 		reason = "INVALID_REQUEST"
 	case "methodnotfound":
-		reason = "METHOD_NOT_FOUND"
+		reason = MethodNotFound
 	case "invalidparams", "invalidargument":
-		reason = "INVALID_PARAMS"
+		reason = InvalidParams
 	case "internal":
 		reason = "INTERNAL_ERROR"
 	case "server":
@@ -111,9 +117,9 @@ func errorCode(code int, spelling string) (reason string, outcome model.Outcome)
 	case -32600:
 		reason = "INVALID_REQUEST"
 	case -32601:
-		reason = "METHOD_NOT_FOUND"
+		reason = MethodNotFound
 	case -32602, 3:
-		reason = "INVALID_PARAMS"
+		reason = InvalidParams
 	case -32603, 13:
 		reason = "INTERNAL_ERROR"
 	case -32000:
