@@ -1,16 +1,13 @@
 package neutral
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/scopedrift/scopedrift/ingest"
-	"github.com/scopedrift/scopedrift/ingest/a2a"
 	"github.com/scopedrift/scopedrift/ingest/record"
 	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/route"
@@ -155,6 +152,8 @@ type Events struct {
 	provider model.Provider
 	name     string
 	event    model.Event
+	// agent: the event is an A2A call. rest: it came over HTTP+JSON.
+	agent, rest bool
 }
 
 // NewEvents starts on a file.
@@ -197,7 +196,7 @@ func (r *Events) Emit(f *Fields, out *ingest.Output) error {
 	}
 	e.Call = model.Call{Kind: kind, Log: model.LogAudit, Org: e.Actor.Tenant, Flags: f.Flags}
 	r.target(f, out)
-	e.Call.Outcome = outcome(f, e, out)
+	e.Call.Outcome = r.outcome(f, out)
 
 	switch kind {
 	case model.KindCall:
@@ -235,11 +234,10 @@ func (r *Events) target(f *Fields, out *ingest.Output) {
 	if action := text(f.Action); action != "" {
 		e.Call.Action = r.provider.Action(action)
 	}
-	if operation := text(f.Operation); operation != "" {
-		e.Call.Operation = a2a.Operation(operation)
-	}
+	var cleaned string
 	if path := text(f.Path); path != "" {
-		at := r.provider.Locate(e.Call.Method, route.Clean(path))
+		cleaned = route.Clean(path)
+		at := r.provider.Locate(e.Call.Method, cleaned)
 		e.Call.Route, e.Args, e.Call.Resource = at.Route, at.Args, at.Resource
 		_, query, _ := strings.Cut(path, "?")
 		out.Query(e, query)
@@ -247,11 +245,13 @@ func (r *Events) target(f *Fields, out *ingest.Output) {
 	if resource := text(f.Resource); resource != "" {
 		e.Call.Resource = r.provider.Resource(resource)
 	}
+	r.operation(f, cleaned)
 }
 
 var outcomes = record.NewColumns("ok", "denied", "unauthenticated", "not_found", "error", "unknown")
 
-func outcome(f *Fields, e *model.Event, out *ingest.Output) model.Outcome {
+func (r *Events) outcome(f *Fields, out *ingest.Output) model.Outcome {
+	e := &r.event
 	status, err := f.Status.Int()
 	out.Problem("status", err)
 	if status >= 100 && status < 600 {
@@ -259,7 +259,7 @@ func outcome(f *Fields, e *model.Event, out *ingest.Output) model.Outcome {
 	}
 	if word := text(f.Outcome); word != "" {
 		if name := outcomes[outcomes.Name(word)]; name != "" {
-			return model.Outcome(name)
+			return r.statedOutcome(f, model.Outcome(name))
 		}
 		out.Problem("outcome", fmt.Errorf("%s is not ok, denied, unauthenticated, not_found, error or unknown", record.Quote(word)))
 		err = errors.ErrUnsupported
@@ -267,12 +267,8 @@ func outcome(f *Fields, e *model.Event, out *ingest.Output) model.Outcome {
 	switch byStatus := model.OutcomeOf(e.Call.Status); {
 	case status == 0 && err == nil && (e.Call.Kind != model.KindCall || strings.HasPrefix(e.Call.Action, "git.")):
 		return model.OK
-	case byStatus == model.OK && e.Call.Operation != "":
-		// JSON-RPC and gRPC errors ride on HTTP 200. Only HTTP+JSON means its status.
-		if operation, _ := a2a.RESTOperation(e.Call.Method, route.Clean(text(f.Path))); operation == "" {
-			return model.Unknown
-		}
-		return byStatus
+	case r.agent:
+		return r.agentOutcome(f, byStatus)
 	default:
 		return byStatus
 	}
@@ -301,46 +297,7 @@ func (r *Events) call(f *Fields, out *ingest.Output) {
 	if c.Outcome == model.Unauthenticated {
 		e.Detail.SourceIP = text(f.SourceIP)
 	}
-
-	e.Task, e.CreatedTask = text(f.Task), text(f.CreatedTask)
-	if c.Operation == "" && e.Task+e.CreatedTask == "" && f.Listed.Blank() {
-		return
+	if r.agent {
+		r.agentCall(f, out)
 	}
-	if operation, task := a2a.RESTOperation(c.Method, route.Clean(text(f.Path))); operation != "" {
-		c.Operation, e.Task = cmp.Or(c.Operation, operation), cmp.Or(e.Task, task)
-	}
-	flag(model.NoIdentity, !f.Principal.Present())
-	c.Skill, c.TaskState = text(f.Skill), a2a.TaskState(text(f.TaskState))
-	e.ListedTasks, e.ReferencedTasks = f.Listed.List(), f.Referenced.List()
-	flag(model.TasksUnlogged, c.Operation == "ListTasks" && !f.Listed.Present())
-	e.Detail.PushURL = origin(text(f.PushURL))
-	for _, item := range f.Artifacts.Decoded().Items() {
-		size, err := item.Get("bytes").Int()
-		if !item.IsObject() {
-			err = errors.New("write a JSON list of objects with media_type, bytes, secrets and withheld")
-		}
-		out.Problem("part of artifacts", err)
-		e.Detail.Artifacts = append(e.Detail.Artifacts, model.Artifact{
-			MediaType: text(item.Get("media_type")), Bytes: size, Secrets: item.Get("secrets").List(), Withheld: item.Get("withheld").True(),
-		})
-	}
-}
-
-// origin keeps a URL's scheme and host. The rest of a callback's address is often its secret.
-func origin(address string) string {
-	if address == "" {
-		return ""
-	}
-	scheme, rest, ok := strings.Cut(strings.ReplaceAll(address, `\`, "/"), "://")
-	if !ok || strings.ContainsAny(scheme, "/?#@") {
-		scheme, rest = "unknown", address
-	}
-	if end := strings.IndexAny(rest, `/\?#`); end >= 0 {
-		rest = rest[:end]
-	}
-	host := rest[strings.LastIndexByte(rest, '@')+1:]
-	if plain, err := url.PathUnescape(host); err == nil {
-		host = plain
-	}
-	return strings.ToLower(scheme + "://" + host)
 }
