@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
+	ghv88 "github.com/google/go-github/v88/github" // the release that ghinstallation's types come from
 	gh "github.com/google/go-github/v93/github"
 
 	"github.com/scopedrift/scopedrift/internal/config"
@@ -97,7 +98,10 @@ func (s *githubSignIn) clientFor(ctx context.Context, owner account) (*githubCli
 		return nil, fmt.Errorf("find the App's installation on %s: %w", owner.name, err)
 	}
 	// This transport renews its token on the try that needs it, so it outlasts a wait of an hour.
-	client, err := s.newClient(ghinstallation.NewFromAppsTransport(s.app, id))
+	installed := ghinstallation.NewFromAppsTransport(s.app, id)
+	// Without options the library posts null, which GitHub's API description does not allow.
+	installed.InstallationTokenOptions = &ghv88.InstallationTokenOptions{}
+	client, err := s.newClient(installed)
 	if err == nil {
 		s.clients[owner] = client
 	}
