@@ -178,7 +178,7 @@ func TaskState(spelling string) string {
 		return "completed"
 	case "failed", "4":
 		return "failed"
-	case "canceled", "cancelled", "5": //nolint:misspell // The 0.3 proto doubles the l.
+	case "canceled", "cancelled", "5": // The 0.3 proto doubles the l.
 		return "canceled"
 	case "inputrequired", "6":
 		return "input-required"

@@ -64,7 +64,7 @@ func TestRESTOperation(t *testing.T) {
 func TestTaskState(t *testing.T) {
 	for spelling, want := range map[string]string{
 		"": "", "TASK_STATE_UNSPECIFIED": "unknown", "TASK_STATE_INPUT_REQUIRED": "input-required", "auth_required": "auth-required",
-		"TASK_STATE_CANCELLED": "canceled", "3": "completed", "7": "rejected", "working": "working", "Paused": "paused", //nolint:misspell // The 0.3 proto's spelling.
+		"TASK_STATE_CANCELLED": "canceled", "3": "completed", "7": "rejected", "working": "working", "Paused": "paused", // The 0.3 proto's spelling.
 	} {
 		if got := a2a.TaskState(spelling); got != want {
 			t.Errorf("TaskState(%q) = %q, want %q", spelling, got, want)
