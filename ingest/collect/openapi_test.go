@@ -40,7 +40,7 @@ func TestGitHubTrafficFollowsItsOpenAPIDescription(t *testing.T) {
 		fake.ServeHTTP(recorded, r)
 		maps.Copy(w.Header(), recorded.Header())
 		w.WriteHeader(recorded.Code)
-		w.Write(recorded.Body.Bytes())
+		_, _ = w.Write(recorded.Body.Bytes())
 
 		if strings.HasSuffix(r.URL.Path, "/installation") {
 			return // This part of the description leaves out the look-up of an App's own installation.

@@ -42,7 +42,7 @@ type caller struct {
 type request func(context.Context) (*http.Response, error)
 
 // call tries a request until it succeeds, waiting out rate limits and backing off from faults that may pass.
-func (c *caller) call(ctx context.Context, timeoutSeconds time.Duration, try request) error {
+func (c *caller) call(ctx context.Context, timeoutSeconds int, try request) error {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = c.second, 30*c.second
 
@@ -50,7 +50,7 @@ func (c *caller) call(ctx context.Context, timeoutSeconds time.Duration, try req
 	tries := 0
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		tries++
-		bounded, cancel := context.WithTimeout(ctx, timeoutSeconds*time.Second)
+		bounded, cancel := context.WithTimeout(ctx, time.Duration(timeoutSeconds)*time.Second)
 		defer cancel()
 		resp, err := try(bounded) //nolint:bodyclose // A request closes its own body.
 		if err == nil {
