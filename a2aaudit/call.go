@@ -47,6 +47,10 @@ func newCall(ctx context.Context, owner *Interceptor, callCtx *a2asrv.CallContex
 	}}
 	c.streams = c.event.Operation == "SendStreamingMessage" || c.event.Operation == "SubscribeToTask"
 	owner.contain(func() { c.readRequest(request) })
+	owner.contain(func() {
+		userAgents, _ := callCtx.ServiceParams().Get("User-Agent")
+		c.event.UserAgent = probeMark(userAgents)
+	})
 	return c
 }
 

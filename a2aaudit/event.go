@@ -35,6 +35,7 @@ type event struct {
 	Skill           string     `json:"skill,omitempty"`
 	PushURL         string     `json:"push_url,omitempty"`
 	Artifacts       []artifact `json:"artifacts,omitempty"`
+	UserAgent       string     `json:"user_agent,omitempty"`
 	Outcome         string     `json:"outcome"`
 	Error           string     `json:"error,omitempty"`
 }
@@ -59,6 +60,17 @@ func outcomeOf(err error) string {
 // operationName restores the protocol's names for the four methods that a2a-go shortens.
 func operationName(method string) string {
 	return strings.Replace(method, "PushConfig", "PushNotificationConfig", 1)
+}
+
+// probeAgent starts the user agent of scopedrift's probe, whose calls the analyzer sets aside.
+const probeAgent = "scopedrift-probe/"
+
+// probeMark returns the user agent of a probe. No other is of use to the rules, so no other is logged.
+func probeMark(userAgents []string) string {
+	if len(userAgents) == 0 || !strings.HasPrefix(userAgents[0], probeAgent) {
+		return ""
+	}
+	return safe(userAgents[0])
 }
 
 // stateName turns TASK_STATE_INPUT_REQUIRED into input-required.
