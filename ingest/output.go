@@ -138,6 +138,16 @@ func (o *Output) Moment(field string, v record.Value) model.Moment {
 	return model.At(t)
 }
 
+// Deadline is Moment for the time after which a token must not work. A bare date proves nothing about its own
+// day, so it stands for the end of that day.
+func (o *Output) Deadline(field string, v record.Value) model.Moment {
+	moment := o.Moment(field, v)
+	if v.DateOnly() {
+		moment.At = moment.At.Add(model.Day - time.Second)
+	}
+	return moment
+}
+
 // take runs a reader on one record and accounts for the result.
 func (o *Output) take(read RecordReader, rec record.Record) {
 	o.input.Records++

@@ -106,7 +106,7 @@ var StatedKeys = []string{"as_of", "snapshot_at", "exported_at", "generated_at"}
 // Stated records the snapshot time that a record states, if it does.
 func (o *Output) Stated(rec record.Value) {
 	taken := model.Taken{Time: o.Time("the snapshot's time", rec.First(StatedKeys...)), Precision: model.Exact}
-	if taken.Time.Equal(taken.Time.Truncate(model.Day)) && len(rec.First(StatedKeys...).Text()) <= len("2006-01-02") {
+	if rec.First(StatedKeys...).DateOnly() {
 		taken.Precision = model.Dated
 	}
 	o.Taken(taken)

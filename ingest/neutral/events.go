@@ -221,7 +221,7 @@ func (r *Events) Emit(f *Fields, out *ingest.Output) error {
 		}
 	}
 	if kind != model.KindCall {
-		e.Detail.ExpiresAt = out.Moment("expires_at", f.ExpiresAt).At
+		e.Detail.ExpiresAt = out.Deadline("expires_at", f.ExpiresAt).At
 	}
 	out.Event(e)
 	return nil

@@ -81,8 +81,8 @@ func readToken(rec record.Value, providers model.Providers, out *ingest.Output) 
 		t.Resources[i] = provider.Resource(resource)
 	}
 	t.Created = out.Time("created_at", f["created_at"])
-	t.LastUsed, t.Expires = out.Moment("last_used_at", f["last_used_at"]), out.Moment("expires_at", f["expires_at"])
-	if t.RevokedAt = out.Moment("revoked_at", f["revoked_at"]).At; !t.RevokedAt.IsZero() {
+	t.LastUsed, t.Expires = out.Moment("last_used_at", f["last_used_at"]), out.Deadline("expires_at", f["expires_at"])
+	if t.RevokedAt = out.Deadline("revoked_at", f["revoked_at"]).At; !t.RevokedAt.IsZero() {
 		t.State = model.Revoked
 	}
 	out.Stated(rec)

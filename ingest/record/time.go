@@ -26,6 +26,13 @@ func (v Value) Time() (time.Time, error) {
 	return ParseTime(v.Text())
 }
 
+// DateOnly reports whether the value is a date with no time of day.
+func (v Value) DateOnly() bool {
+	t, err := v.Time()
+	n, _ := strconv.ParseFloat(v.Text(), 64) // Text that is no number is no epoch count.
+	return err == nil && !t.IsZero() && t.Equal(t.Truncate(24*time.Hour)) && !strings.Contains(v.Text(), ":") && n < 1e8
+}
+
 // ParseTime is Value.Time for text.
 func ParseTime(text string) (time.Time, error) {
 	t, err := time.Parse(time.RFC3339, text)

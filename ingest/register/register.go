@@ -2,6 +2,7 @@
 package register
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,7 @@ func (f *File) register(path string, doc yamldoc.Document) {
 	errors := doc.Decode(&r)
 	if len(errors) == 0 {
 		tidy(&r)
+		r.CredentialsLine = cmp.Or(doc.Key("credentials"), doc.Root).Line
 		f.Registers = append(f.Registers, r)
 		return
 	}

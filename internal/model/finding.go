@@ -107,6 +107,8 @@ type Finding struct {
 	Note string `json:"note,omitempty"`
 	// Opened is the as-of time of the run that first reported it, or last reopened it.
 	Opened time.Time `json:"opened,omitzero"`
+	// Resolves names, on a register-widened finding, the findings that the edit resolved.
+	Resolves []string `json:"resolves,omitempty"`
 	// Decision is the reviewer's decision that applies, if any.
 	Decision *Decision `json:"decision,omitempty"`
 

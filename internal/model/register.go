@@ -24,6 +24,8 @@ type Register struct {
 
 	File string `yaml:"-" json:"-"`
 	Line int    `yaml:",line" json:"-"`
+	// CredentialsLine is the line of its credentials, or its first line if it has none.
+	CredentialsLine int `yaml:"-" json:"-"`
 }
 
 // CallPattern matches calls by method and path, or by action.

@@ -9,7 +9,8 @@ type Use struct {
 	ActorID, CallID int32
 	Count           int64
 	First, Last     time.Time
-	// Concrete: the events also share the fields below. Otherwise those are empty, whatever the events hold.
+	// Concrete: the group was split further, by those of the fields below that were asked for. The others
+	// are empty, whatever the events hold.
 	Concrete            bool
 	Args, Session, Task string
 	Detail              *Detail

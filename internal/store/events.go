@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"math"
 	"time"
 
@@ -111,43 +112,57 @@ func (e *Events) Lifecycle(ctx context.Context) ([]model.Use, error) {
 	return e.list(ctx, singly+"WHERE kind BETWEEN 1 AND 19 AND time <= ? AND NOT (kind = 1 AND session <> '') ORDER BY time, key", e.to)
 }
 
-// SessionsFrom lists the issuing of the sessions made by the given credential ids or sessions, or belonging to
-// the given actors.
-func (e *Events) SessionsFrom(ctx context.Context, credentials, sessions []string, actors []int32) ([]model.Use, error) {
-	return e.list(ctx, singly+`WHERE kind = 1 AND session <> '' AND time <= $1 AND (actor IN (SELECT unnest($4))
-		OR json_extract_string(nullif(detail, ''), '$.parent.id') IN (SELECT unnest($2))
-		OR json_extract_string(nullif(detail, ''), '$.parent_session') IN (SELECT unnest($3))) ORDER BY time, key`,
-		e.to, append(credentials, separator), append(sessions, separator), append(actors, -1))
+// SessionsFrom lists the issuing of the sessions that the given credential ids or sessions made.
+func (e *Events) SessionsFrom(ctx context.Context, credentials, sessions []string) ([]model.Use, error) {
+	// No id is the separator. It keeps the lists from being empty, and so without a type.
+	return e.list(ctx, singly+`WHERE kind = 1 AND session <> '' AND time <= $1
+		AND (json_extract_string(nullif(detail, ''), '$.parent.id') IN (SELECT unnest($2))
+		  OR json_extract_string(nullif(detail, ''), '$.parent_session') IN (SELECT unnest($3))) ORDER BY time, key`,
+		e.to, append(credentials, separator), append(sessions, separator))
+}
+
+// SessionsOf lists the issuing, before a time, of the sessions that roll up to the credential with an id.
+func (e *Events) SessionsOf(ctx context.Context, credential string, before time.Time) ([]model.Use, error) {
+	return e.list(ctx, singly+`WHERE kind = 1 AND session <> '' AND time < ?
+		AND actor IN (SELECT id FROM actor WHERE split_part(packed, chr(31), 4) = ?)`, before.UnixMicro(), credential)
 }
 
 // Want asks for a group of calls in more detail.
 type Want struct {
 	Actor, Call int32
-	// Concrete splits the group by path, session and request fields. Otherwise it is split by session only.
-	Concrete bool
-	// Singly, if set, is the time after which each call comes back by itself.
+	// Concrete splits the group by path and request fields, and BySession by session.
+	Concrete, BySession bool
+	// Singly, if set, is the time after which each call comes back by itself, with its session.
 	Singly time.Time
 }
 
-// Refine returns the wanted groups of the window in more detail.
-func (e *Events) Refine(ctx context.Context, wants []Want) ([]model.Use, error) {
+const refine = "SELECT " + concrete + ` FROM (
+  SELECT actor, call, weight, time, span, '' AS task,
+         if(time > singly OR e.session IN (FROM watched), time, 0) AS apart,
+         if(by_session OR apart > 0, e.session, '') AS session,
+         if(concrete OR apart > 0, e.args, '') AS args, if(concrete OR apart > 0, e.detail, '') AS detail
+  FROM event e JOIN wanted USING (actor, call) WHERE kind = 0 AND time BETWEEN ? AND ?)
+GROUP BY actor, call, args, session, task, detail, apart`
+
+// Refine returns the wanted groups of the window in more detail. Their calls in the watched sessions come back
+// singly.
+func (e *Events) Refine(ctx context.Context, wants []Want, watched []string) ([]model.Use, error) {
 	if len(wants) == 0 {
 		return nil, nil
 	}
-	if err := fill(ctx, e.store, "wanted", "actor INTEGER, call INTEGER, concrete BOOLEAN, singly BIGINT", wants, func(w *Want) []driver.Value {
-		after := int64(math.MaxInt64)
-		if !w.Singly.IsZero() {
-			after = w.Singly.UnixMicro()
-		}
-		return []driver.Value{w.Actor, w.Call, w.Concrete, after}
-	}); err != nil {
+	err := errors.Join(
+		fill(ctx, e.store, "watched", "session VARCHAR", watched, func(session *string) []driver.Value { return []driver.Value{*session} }),
+		fill(ctx, e.store, "wanted", "actor INTEGER, call INTEGER, concrete BOOLEAN, by_session BOOLEAN, singly BIGINT", wants, func(w *Want) []driver.Value {
+			after := int64(math.MaxInt64)
+			if !w.Singly.IsZero() {
+				after = w.Singly.UnixMicro()
+			}
+			return []driver.Value{w.Actor, w.Call, w.Concrete, w.BySession, after}
+		}))
+	if err != nil {
 		return nil, err
 	}
-	return e.list(ctx, "SELECT "+concrete+` FROM (
-		SELECT actor, call, weight, time, span, session, '' AS task, if(time > singly, time, 0) AS apart,
-		       if(concrete, args, '') AS args, if(concrete, detail, '') AS detail
-		FROM event JOIN wanted USING (actor, call) WHERE kind = 0 AND time BETWEEN ? AND ?)
-		GROUP BY actor, call, args, session, task, detail, apart`, e.from, e.to)
+	return e.list(ctx, refine, e.from, e.to)
 }
 
 // Locate fills in where the evidence's events were read.

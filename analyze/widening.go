@@ -1,0 +1,173 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/scopedrift/scopedrift/internal/model"
+	"github.com/scopedrift/scopedrift/internal/route"
+)
+
+// merged joins the registers of one task.
+func merged(registers []model.Register) *model.Register {
+	all := &model.Register{}
+	for _, r := range registers {
+		all.Provider, all.Line, all.CredentialsLine = cmp.Or(all.Provider, r.Provider), cmp.Or(all.Line, r.Line), cmp.Or(all.CredentialsLine, r.CredentialsLine)
+		all.Resources, all.Credentials = append(all.Resources, r.Resources...), append(all.Credentials, r.Credentials...)
+		all.Calls, all.Forbidden = append(all.Calls, r.Calls...), append(all.Forbidden, r.Forbidden...)
+	}
+	all.Credentials = model.Set(all.Credentials)
+	return all
+}
+
+func (w *Widening) say(line int, format string, args ...any) {
+	w.Changes = append(w.Changes, model.Evidence{Record: int64(line), What: fmt.Sprintf(format, args...)})
+}
+
+// compare says what one version widens over the one before.
+func (a *Access) compare(old, d model.Declaration, current map[declarationKey]model.Declaration, today bool) *Widening {
+	w := &Widening{Kind: d.Kind, Name: d.Name, At: d.AsOf, File: d.File}
+	if d.Kind == model.PolicyKind {
+		line := 0
+		if i := slices.IndexFunc(a.Documents.Policies, func(p model.Policy) bool { return AgentKey(p.Agent) == d.Name }); today && i >= 0 {
+			line = a.Documents.Policies[i].Line
+		}
+		w.comparePolicies(decode[model.Policy](old.Body), decode[model.Policy](d.Body), line)
+		return w
+	}
+	after := merged(decode[[]model.Register](d.Body))
+	if today {
+		after = merged(filter(a.Documents.Registers, func(r model.Register) bool { return r.Task == d.Name }))
+	}
+	if old.Body != "" {
+		plan := (&Task{Register: after, access: a}).Plan()
+		w.compareRegisters((&Task{Register: merged(decode[[]model.Register](old.Body)), access: a}).PlanFor(plan.Provider), plan)
+		return w
+	}
+	// A new register widens what a credential may do if another already limited it.
+	var named []string
+	for _, other := range current {
+		if other.Kind == model.RegisterKind && slices.ContainsFunc(after.Credentials, func(name string) bool { return strings.Contains(other.Body, encode(name)) }) {
+			named = append(named, merged(decode[[]model.Register](other.Body)).Credentials...)
+		}
+	}
+	for _, name := range after.Credentials {
+		if slices.Contains(named, name) {
+			w.say(after.CredentialsLine, "is new, and gives %s, which already had a register, %s more", name, Count(len(after.Calls), "call"))
+		}
+	}
+	w.Guarded = len(after.Forbidden) > 0
+	return w
+}
+
+func (w *Widening) compareRegisters(old, now *Plan) {
+	register := now.Task
+	for _, call := range now.Allowed {
+		w.compareCall(call, filter(old.Allowed, func(earlier *Allowed) bool { return earlier.Covers(&call.Matcher) }))
+	}
+	had := old.Needed()
+	for _, call := range now.Allowed {
+		for _, permission := range call.Permissions {
+			if !model.Holds(now.Provider, had, permission) {
+				had, w.Permissions = append(had, permission), append(w.Permissions, permission)
+				w.say(call.Line, "gains the permission %s", permission)
+			}
+		}
+	}
+	for _, resource := range now.Resources {
+		if reach := old.Reach(); len(reach) > 0 && !Within(reach, resource) {
+			w.Resources = append(w.Resources, resource)
+			w.say(register.Line, "gains the resource %s", resource)
+		}
+	}
+	if len(old.Resources) > 0 && len(now.Resources) == 0 {
+		w.say(register.Line, "no longer names its resource, %s", List(old.Resources))
+	}
+	for _, name := range missing(register.Credentials, old.Task.Credentials) {
+		w.say(register.CredentialsLine, "gains the credential %s", name)
+	}
+	for _, name := range missing(old.Task.Credentials, register.Credentials) {
+		w.say(register.CredentialsLine, "no longer binds the credential %s", name)
+	}
+	covered := func(patterns []*Matcher, m *Matcher) bool {
+		return slices.ContainsFunc(patterns, func(other *Matcher) bool { return other.Covers(m) })
+	}
+	for _, pattern := range old.Forbidden {
+		if !covered(now.Forbidden, pattern) {
+			w.say(register.Line, "no longer forbids %s", pattern.CallPattern)
+		}
+	}
+	w.Guarded = slices.ContainsFunc(now.Forbidden, func(m *Matcher) bool { return !covered(old.Forbidden, m) })
+}
+
+// compareCall holds a call against the earlier ones that covered it, and reports against the closest.
+func (w *Widening) compareCall(call *Allowed, earlier []*Allowed) {
+	if len(earlier) == 0 {
+		w.say(call.Line, "allows the new call %s", call.CallPattern)
+		return
+	}
+	var least []string
+	for i, old := range earlier {
+		var lost []string
+		for j := range old.Clauses {
+			if clause := &old.Clauses[j]; !slices.ContainsFunc(call.Clauses, func(c model.Clause) bool { return c.Implies(clause) }) {
+				lost = append(lost, fmt.Sprintf("no longer requires %q of %s", clause.Text, call.CallPattern))
+			}
+		}
+		if old.Declared.NeedsApproval() && !call.Declared.NeedsApproval() {
+			lost = append(lost, fmt.Sprintf("no longer requires approval for %s", call.CallPattern))
+		}
+		if call.Declared.Rare && !old.Declared.Rare {
+			lost = append(lost, fmt.Sprintf("marks %s as rare, so it is never reported as unused", call.CallPattern))
+		}
+		if i == 0 || len(lost) < len(least) {
+			least = lost
+		}
+	}
+	for _, change := range least {
+		w.say(call.Line, "%s", change)
+	}
+}
+
+func missing(list, from []string) []string {
+	return filter(list, func(item string) bool { return !containsFold(from, item) })
+}
+
+func (w *Widening) comparePolicies(old, now model.Policy, line int) {
+	if old.ByPrincipal() && !now.ByPrincipal() {
+		w.say(line, "moves the boundary from principal to tenant")
+	}
+	for _, name := range missing(now.Operators, old.Operators) {
+		w.say(line, "lets %s cross the boundary", name)
+	}
+	for _, skill := range missing(old.PrivateSkills, now.PrivateSkills) {
+		w.say(line, "no longer keeps the skill %s private", skill)
+	}
+	// An empty list allows everything.
+	opens := func(what string, before, after []string) {
+		if len(before) > 0 && len(after) == 0 {
+			w.say(line, "no longer limits %s", what)
+		}
+		for _, item := range after {
+			if len(before) > 0 && !route.GlobAny(before, item) {
+				w.say(line, "adds %s to %s", item, what)
+			}
+		}
+	}
+	for _, skill := range slices.Sorted(maps.Keys(old.Skills)) {
+		before, after := old.Skills[skill], now.Skills[skill]
+		for _, scope := range missing(before.Scopes, after.Scopes) {
+			w.say(line, "no longer requires the scope %s for %s", scope, skill)
+		}
+		opens("the principals of "+skill, before.Principals, after.Principals)
+		opens("the tenants of "+skill, before.Tenants, after.Tenants)
+	}
+	opens("callback hosts", old.Push.AllowHosts, now.Push.AllowHosts)
+	opens("artifact media types", old.Artifacts.MediaTypes, now.Artifacts.MediaTypes)
+	if before, after := old.Artifacts.MaxBytes, now.Artifacts.MaxBytes; before > 0 && (after == 0 || after > before) {
+		w.say(line, "raises or drops the limit of %s on artifacts", Count(before, "byte"))
+	}
+}
