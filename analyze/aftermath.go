@@ -16,7 +16,7 @@ type callers struct {
 
 func (a *Access) indexCallers() callers {
 	index := callers{map[[2]string][]*Use{}, map[[2]string][]*Use{}}
-	if !slices.ContainsFunc(a.Revocations, func(r *Revocation) bool { return r.Credential == nil }) {
+	if !slices.ContainsFunc(a.Revocations, func(r *Revocation) bool { return r.Credential == nil || r.maybeSession }) {
 		return index
 	}
 	for _, u := range a.Uses {
@@ -36,6 +36,8 @@ func (index callers) candidates(r *Revocation) []*Use {
 	switch c := r.Credential; {
 	case c == nil && r.Session != "":
 		return index.bySession[[2]string{provider, r.Session}]
+	case r.maybeSession:
+		return index.bySession[[2]string{provider, c.ID}]
 	case c == nil:
 		return index.byPrincipal[[2]string{provider, strings.ToLower(r.Principal)}]
 	case r.Cause == OwnerDisabled && !strings.EqualFold(c.Owner, r.Principal):
@@ -55,6 +57,9 @@ func (a *Access) wantLateCalls(w wants) (watched []string) {
 		if r.Session != "" {
 			watched = append(watched, r.Session)
 			sessionsRevoked[r.Provider.Traits().Name] = sessionsRevoked[r.Provider.Traits().Name] || r.Credential == nil
+		}
+		if r.maybeSession {
+			watched, sessionsRevoked[r.Provider.Traits().Name] = append(watched, r.Credential.ID), true
 		}
 		for _, u := range index.candidates(r) {
 			// Failures to authenticate confirm a revocation from its very moment.
@@ -131,14 +136,15 @@ func (r *Revocation) judgeCalls(uses []*Use) {
 		turned := u.Call.Outcome == model.Unauthenticated
 		inForce := u.First.After(r.At) && (r.Until.IsZero() || u.First.Before(r.Until))
 		// Revoking sessions by their age, or in one organisation, works by refusing their calls.
-		if refused := !r.Whole() && r.covers(u) && u.Call.Outcome == model.Denied && !r.IssuedBefore.IsZero(); r.Confirmed == nil && (turned && inForce || refused) {
+		if refused := !r.Whole() && r.Covers(u) && u.Call.Outcome == model.Denied && !r.IssuedBefore.IsZero(); r.Confirmed == nil && (turned && inForce || refused) {
 			r.Confirmed = new(u.Evidence("it was turned away"))
 		}
 		switch {
-		case u.Late || !r.covers(u):
+		case u.Late || !r.Covers(u):
+		case u.Need().Free && !r.Whole() && r.Cause != OwnerDisabled:
 		case u.Succeeded() && !u.OpenToAll() || u.Call.Flags.Has(model.Authorized):
 			u.Late, r.Succeeded = true, append(r.Succeeded, u)
-		case u.Forbidden403() && r.Whole():
+		case r.Whole() && (u.Forbidden403() || !turned && !u.Succeeded() && r.Provider.Traits().NamesOnlyValid):
 			u.Late, r.Authenticated = true, append(r.Authenticated, u)
 		case turned && r.Cause != OwnerDisabled:
 			u.Late, r.Turned = true, append(r.Turned, u)
@@ -203,7 +209,7 @@ func (r *Revocation) Verdict() (verdict model.RevocationVerdict, because string)
 	case r.Confirmed != nil:
 		return model.RevocationConfirmed, r.Confirmed.What
 	case !r.Until.IsZero():
-		return model.RevocationUnverified, "access was given back on " + Date(r.Until)
+		return model.RevocationUnverified, "access was given back on " + model.Date(r.Until)
 	}
 	return model.RevocationUnverified, "no later use was seen, but neither a refusal nor a later inventory proves it"
 }

@@ -155,7 +155,12 @@ func (a *Access) trace(ctx context.Context) error {
 
 // Locate fills in the file, record and id of the evidence that points at stored events.
 func (a *Access) Locate(ctx context.Context, evidence []*model.Evidence) error {
-	return a.events.Locate(ctx, slices.DeleteFunc(evidence, func(e *model.Evidence) bool { return e.Event == model.EventKey{} }))
+	evidence = slices.DeleteFunc(evidence, func(e *model.Evidence) bool { return e.Event == model.EventKey{} })
+	err := a.events.Locate(ctx, evidence)
+	for _, e := range evidence {
+		e.Event = model.EventKey{}
+	}
+	return err
 }
 
 // Resolve returns the credential that a reference from an earlier run names today, or nil.

@@ -106,7 +106,7 @@ func describeAll(credentials []*Credential) string {
 	for _, c := range credentials {
 		list = append(list, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s of %s", c.Ref.Provider, c.Type, c.Label(), cmp.Or(c.Owner, "an unknown owner"))), " "))
 	}
-	return List(list)
+	return model.List(list)
 }
 
 // Find returns the credentials that a register would bind under a name.

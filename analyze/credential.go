@@ -62,7 +62,9 @@ type Credential struct {
 	tracks   []*track
 	earlier  []*Use
 	parentID string
-	issued   *Use
+	// loggedOrg is the organisation of its first logged call.
+	loggedOrg string
+	issued    *Use
 	// loggedScopes is the latest call that showed its scopes.
 	loggedScopes *Use
 }
@@ -151,9 +153,10 @@ func (c *Credential) observe(u *Use) {
 		}
 		return
 	}
-	if u.Call.Flags.Has(model.Continued) {
+	if u.Call.Flags.Has(model.Continued) && u.Call.Operation != "" {
 		return
 	}
+	c.loggedOrg = cmp.Or(c.loggedOrg, u.Call.Org)
 	if c.Owner == "" || Unnamed(c.Owner) && u.Actor.Principal != "" {
 		c.Owner = u.Actor.Principal
 	}

@@ -37,6 +37,8 @@ type Widening struct {
 	Changes []model.Evidence
 	// Permissions and Resources are those that it added.
 	Permissions, Resources []string
+	// Today: this run is the first to see it.
+	Today bool
 	// Guarded: a forbidden call came with it.
 	Guarded bool
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
@@ -69,12 +70,16 @@ func (a *Access) weigh() {
 	tallies := make([]map[string]*tally, len(a.Credentials))
 	everUsed := map[string][]string{}
 	seen := map[[2]string]bool{}
+	owners := a.poolOwners()
 	for i, c := range a.Credentials {
 		c.weighIdleness()
 		if c.Live() && c.Listed != nil {
 			c.findAdditions(families[c.family()])
 		}
-		tallies[i] = c.tally()
+		tallies[i] = c.tally(c.Uses)
+		if pooled := owners[c.holder()]; len(pooled) > len(c.Uses) && c.Permissions != nil {
+			tallies[i] = c.tally(pooled)
+		}
 		for _, u := range slices.Concat(c.earlier, c.Uses) {
 			for _, permission := range u.Permissions() {
 				if key := [2]string{c.Ref.Provider, permission}; u.Exercised() && !seen[key] {
@@ -95,9 +100,49 @@ func (a *Access) weigh() {
 	}
 }
 
-func (c *Credential) tally() map[string]*tally {
+// holder is whose permissions the credential carries, where they are its owner's and not its own.
+func (c *Credential) holder() [3]string {
+	if c.Owner == "" || !c.Provider.Traits().OwnerGrants {
+		return [3]string{}
+	}
+	return [3]string{c.Ref.Provider, c.home(), strings.ToLower(c.Owner)}
+}
+
+// home is its organisation by an inventory or else by its calls.
+func (c *Credential) home() string {
+	if len(c.Orgs) > 0 {
+		return c.Orgs[0]
+	}
+	return c.loggedOrg
+}
+
+// poolOwners gathers the calls of each holder, and hands its credentials the grants that name only it.
+func (a *Access) poolOwners() map[[3]string][]*Use {
+	calls, grants := map[[3]string][]*Use{}, map[[3]string][]*Use{}
+	for _, u := range a.lifecycle {
+		if u.Call.Kind == model.KindGranted && u.Credential == nil {
+			key := [3]string{u.Actor.Provider, u.Call.Org, strings.ToLower(u.Actor.Principal)}
+			grants[key] = append(grants[key], u)
+		}
+	}
+	for _, c := range a.Credentials {
+		if key := c.holder(); key[0] != "" {
+			calls[key], c.Events = append(calls[key], c.Uses...), append(c.Events, grants[key]...)
+		}
+	}
+	// One whose organisation is unknown may be that of any owner of its name.
+	for key, uses := range maps.Clone(calls) {
+		if unknown := [3]string{key[0], "", key[2]}; key != unknown {
+			calls[unknown] = append(calls[unknown], uses...)
+		}
+	}
+	return calls
+}
+
+func (c *Credential) tally(uses []*Use) map[string]*tally {
 	tallies := map[string]*tally{}
-	for _, u := range c.Uses {
+	c.Unmapped = 0
+	for _, u := range uses {
 		if u.Refused() || u.OpenToAll() {
 			continue
 		}
@@ -119,7 +164,7 @@ func (c *Credential) tally() map[string]*tally {
 				t.last = u
 			}
 			if u.Judgement == nil || !u.Judgement.Repeats {
-				t.calls += u.Count
+				t.calls += u.Calls()
 			}
 		}
 	}
@@ -202,11 +247,11 @@ func (c *Credential) weighUse(g *Grant, tallies map[string]*tally, exercised, ra
 		g.Use, g.Why, g.Lacking = model.TooEarly, seen.Lacking, true
 	case needsAll(wanted) || len(used) == 0 && len(exercised) > 0:
 		g.Use, g.Why, g.Lacking = model.TooEarly, "the calls that need it ended in errors or unknown outcomes: log each call's outcome", true
-	case len(tallies) == 0 && c.Unmapped > 0 && !c.access.knows(c.Ref.Provider):
+	case len(tallies) == 0 && c.Unmapped > 0 && !c.access.Knows(c.Ref.Provider):
 		g.Use, g.Why, g.Lacking = model.NotObservable, "no call names a permission: add permission to the events, or to the calls of a register", true
 	default:
-		if g.Use = model.Unused; len(wanted) > 0 {
-			g.Use, g.ReduceTo = model.PartlyUsed, c.Provider.Reduce(g.Permission, wanted)
+		if g.Use, g.ReduceTo = model.Unused, c.Provider.Reduce(g.Permission, wanted); len(g.ReduceTo) > 0 {
+			g.Use = model.PartlyUsed
 		}
 		c.weighConfidence(g, seen, visible)
 	}
@@ -221,13 +266,16 @@ func (c *Credential) weighConfidence(g *Grant, seen Observation, visible func(st
 	}
 	doubt(c.Unmapped > 0, "it also made GraphQL or unmapped calls")
 	doubt(seen.Gaps, "the logs have gaps")
-	doubt(len(c.Uses) == 0 && c.ListedUse.At.After(c.access.From), "the inventory shows use that the logs do not")
+	// Providers update a token's last use only now and then, and never ahead of a call.
+	listed := c.ListedUse.At
+	doubt(listed.After(c.access.From) && (c.LoggedUse == nil || listed.Sub(c.LoggedUse.Last) > model.Day) &&
+		listed.Before(c.access.Logs.Covering(c.Ref.Provider, c.Orgs).Last), "the inventory shows use that the logs do not")
 	if g.Confidence == model.Sure && !visible(g.Permission) {
 		g.Confidence = model.Likely
 	}
 }
 
-// knows reports whether a provider has a table of its calls.
-func (a *Access) knows(provider string) bool {
+// Knows reports whether a provider has a table of its calls.
+func (a *Access) Knows(provider string) bool {
 	return slices.ContainsFunc(a.Providers.Known(), func(p model.Provider) bool { return p.Traits().Name == provider })
 }

@@ -228,6 +228,28 @@ func (a *Access) identify(rows []*row) {
 
 func (a *Access) attachSupplements(rows []*row) {
 	lost := map[string]bool{}
+	called := map[[2]string]string{}
+	for _, u := range slices.Concat(a.earlier, a.Uses) {
+		if key := [2]string{u.Actor.Provider, u.Actor.ID}; u.Provider.Traits().OwnerGrants && called[key] == "" {
+			called[key] = u.Call.Org
+		}
+	}
+	orgs := map[[2]string][]string{}
+	for _, r := range filter(rows, func(r *row) bool { return r.Supplement != "" }) {
+		for _, alias := range r.Aliases {
+			orgs[[2]string{r.Provider, alias}] = model.Set(append(orgs[[2]string{r.Provider, alias}], r.Org))
+		}
+	}
+	// Names repeat across organisations. A credential of unknown organisation takes a row only if no other could be meant.
+	belongs := func(c *Credential, r *row, alias string) bool {
+		home := called[[2]string{c.Ref.Provider, c.ID}]
+		for _, own := range c.rows {
+			if own.Supplement == "" && own.Org != "" {
+				home = own.Org
+			}
+		}
+		return r.Org == "" || strings.EqualFold(home, r.Org) || home == "" && len(orgs[[2]string{r.Provider, alias}]) == 1
+	}
 	for _, r := range rows {
 		if r.Supplement == "" {
 			continue
@@ -235,7 +257,7 @@ func (a *Access) attachSupplements(rows []*row) {
 		var found []*Credential
 		for _, alias := range r.Aliases {
 			for _, c := range a.resolver.byAlias[[2]string{r.Provider, alias}] {
-				if !slices.Contains(found, c) {
+				if !slices.Contains(found, c) && belongs(c, r, alias) {
 					found = append(found, c)
 				}
 			}

@@ -172,7 +172,7 @@ func (a *Access) findSurvivors() {
 		s := &Survivor{Credential: k.credential, Session: k.session, Revocation: r, Relation: k.relation, Refresh: k.refresh}
 		s.Assumed = k.refresh != nil && k.refresh.Type == ""
 		for _, u := range uses {
-			if u.Succeeded() && !u.Late && !u.OpenToAll() && r.covers(u) {
+			if u.Succeeded() && !u.Late && !u.OpenToAll() && r.Covers(u) {
 				u.Late, s.Uses = true, append(s.Uses, u)
 			}
 		}

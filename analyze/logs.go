@@ -152,8 +152,8 @@ type Observation struct {
 	Gaps bool
 	// Lacking says why silence proves nothing, and what would change that. It is empty if it does.
 	Lacking string
-	// NoLog: there is no request log at all.
-	NoLog bool
+	// NoLog: there is no request log at all. Old: it ends too long ago.
+	NoLog, Old bool
 }
 
 // Observe weighs the credential's logs from a time, or from the window's start if that is later.
@@ -169,9 +169,9 @@ func (c *Credential) Observe(since time.Time) Observation {
 	case len(cover.Days) == 0:
 		o.NoLog, o.Lacking = true, fmt.Sprintf("there is no log of API requests%s: %s", cover.Where, advice)
 	case !c.logsFresh():
-		o.Lacking = fmt.Sprintf("the log of API requests%s ends on %s, over %v ago: add newer files, or %s", cover.Where, Date(cover.Last), a.Thresholds.MaxLogAge, advice)
+		o.Old, o.Lacking = true, fmt.Sprintf("the log of API requests%s ends on %s, over %v ago: add newer files, or %s", cover.Where, model.Date(cover.Last), a.Thresholds.MaxLogAge, advice)
 	case len(inWindow) < need:
-		o.Lacking = fmt.Sprintf("only %s of API request events%s in the window, and %d are needed: add more files, or %s", Count(len(inWindow), "day"), cover.Where, need, advice)
+		o.Lacking = fmt.Sprintf("only %s of API request events%s in the window, and %d are needed: add more files, or %s", model.Count(len(inWindow), "day"), cover.Where, need, advice)
 	case c.Ambiguous:
 		o.Lacking = "events give an id that several credentials share: add the type or instance to the log"
 	case len(days) < max(need, 1):

@@ -52,6 +52,8 @@ type Revocation struct {
 	// sessions are those that an IssuedBefore revocation is known to cover.
 	sessions map[string]bool
 	survived bool
+	// maybeSession: no other input knows the id that it revokes, which a gateway may log as a session: a JWT's jti.
+	maybeSession bool
 }
 
 // Standing reports whether it succeeded and was not undone.
@@ -67,8 +69,8 @@ func (r *Revocation) Whole() bool {
 
 func (r *Revocation) dated() bool { return !r.Refused && !r.At.IsZero() && r.Cause != Unlisted }
 
-// covers reports whether a call came while the revocation should have stopped it.
-func (r *Revocation) covers(u *Use) bool {
+// Covers reports whether a call came while the revocation should have stopped it.
+func (r *Revocation) Covers(u *Use) bool {
 	return u.First.After(r.cutoff) && (r.Until.IsZero() || u.First.Before(r.Until)) && (r.Org == "" || strings.EqualFold(r.Org, u.Call.Org))
 }
 
@@ -130,6 +132,7 @@ func (c *Credential) revocationsFromEvents() {
 				r.Superseded = r.Superseded || same && r.Refused && !fresh.Refused
 			}
 			if !repeat {
+				fresh.maybeSession = c.Listed == nil && len(c.Uses) == 0 && c.ID != "" && !c.access.Knows(c.Ref.Provider)
 				c.access.newRevocation(fresh)
 			}
 		case u.Succeeded() && (u.Call.Kind == model.KindRestored || u.Call.Kind == model.KindIssued):

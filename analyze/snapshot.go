@@ -43,6 +43,15 @@ func (s *Snapshot) Series() []*Snapshot { return *s.series }
 // Latest reports whether no later snapshot of its listing is known.
 func (s *Snapshot) Latest() bool { return s.index == len(*s.series)-1 }
 
+// Comparable reports whether it provably follows an earlier snapshot of its listing that is not before a time.
+func (s *Snapshot) Comparable(from time.Time) bool {
+	if s.index == 0 {
+		return false
+	}
+	before := s.Series()[s.index-1]
+	return !before.Taken.Latest().Before(from) && slices.ContainsFunc(before.Pages, s.follows)
+}
+
 // Evidence points at the snapshot as a whole.
 func (s *Snapshot) Evidence(what string) model.Evidence {
 	return model.Evidence{File: s.Pages[0].Path, Time: s.Taken.Time, What: what}

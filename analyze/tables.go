@@ -58,9 +58,9 @@ func (c *Credential) Row() model.CredentialRow {
 	}
 	for _, u := range c.Uses {
 		if u.Succeeded() {
-			row.Succeeded += u.Count
+			row.Succeeded += u.Calls()
 		} else if u.Refused() {
-			row.Refused += u.Count
+			row.Refused += u.Calls()
 		}
 	}
 	return row
@@ -93,7 +93,7 @@ func (c *Credential) PermissionRows(credential *model.CredentialRow) []model.Per
 			row.LastUsed = g.Last.Last
 		}
 		if g.Use == model.PartlyUsed {
-			row.Note = List(g.ReduceTo) + " would do"
+			row.Note = model.List(g.ReduceTo) + " would do"
 		}
 		rows = append(rows, row)
 	}
@@ -109,10 +109,11 @@ func (c *Credential) PermissionRows(credential *model.CredentialRow) []model.Per
 
 // Span returns how many calls the groups hold, and the times of the first and the last.
 func Span(uses []*Use) (count int64, first, last time.Time) {
+	var lines int64
 	for _, u := range uses {
-		count, first, last = count+u.Count, earliest(first, u.First), latest(last, u.Last)
+		count, lines, first, last = count+u.Calls(), lines+u.Count, earliest(first, u.First), latest(last, u.Last)
 	}
-	return count, first, last
+	return cmp.Or(count, lines), first, last
 }
 
 func (r *Revocation) row(credential *model.CredentialRow) model.RevocationRow {
@@ -189,9 +190,9 @@ func (a *Access) logRow(s *LogSeries) model.LogRow {
 	next := a.From.Add(model.Day - 1).Truncate(model.Day)
 	for _, day := range append(slices.Clip(days), a.AsOf.Truncate(model.Day)) {
 		if last := day.Add(-model.Day); last.Equal(next) {
-			row.Missing = append(row.Missing, Date(next))
+			row.Missing = append(row.Missing, model.Date(next))
 		} else if last.After(next) {
-			row.Missing = append(row.Missing, Date(next)+" to "+Date(last))
+			row.Missing = append(row.Missing, model.Date(next)+" to "+model.Date(last))
 		}
 		next = latest(next, day.Add(model.Day))
 	}

@@ -156,6 +156,9 @@ func (c *Allowed) Enabled() bool {
 	})
 }
 
+// Confined reports whether the pattern leaves its resource open, so that the register's resources limit it.
+func (m *Matcher) Confined() bool { return m.limits != nil }
+
 // Reach lists the resources that the call works on, as far as the register says.
 func (c *Allowed) Reach() []string {
 	if c.limits == nil && c.Target.Resource != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/route"
@@ -29,9 +28,6 @@ type shape struct {
 	need    *model.Need
 	pattern route.Pattern
 }
-
-// probeSkew is how far the provider's clock may be from that of the machine that probed.
-const probeSkew = 5 * time.Minute
 
 // wrap also sets aside the calls that a probe on record made.
 func (a *Access) wrap(stored []model.Use) []*Use {
@@ -62,7 +58,7 @@ func (a *Access) wrap(stored []model.Use) []*Use {
 
 func (a *Access) probed(u *Use) bool {
 	return slices.ContainsFunc(a.Documents.Probes, func(p model.Probe) bool {
-		return p.ID == u.Call.Probe && u.First.After(p.Started.Add(-probeSkew)) && u.Last.Before(p.Ended.Add(probeSkew))
+		return p.Covers(u.Call.Probe, u.First) && p.Covers(u.Call.Probe, u.Last)
 	})
 }
 
@@ -115,6 +111,14 @@ func (u *Use) Describe() string {
 		return strings.TrimSpace(u.Call.Method + " " + route.Show(u.Call.Route))
 	}
 	return u.Action()
+}
+
+// Calls is Count without the lines that only continue another call.
+func (u *Use) Calls() int64 {
+	if u.Call.Flags.Has(model.Continued) {
+		return 0
+	}
+	return u.Count
 }
 
 // Succeeded reports whether the calls did what they asked.

@@ -29,7 +29,7 @@ func (w *Widening) say(line int, format string, args ...any) {
 
 // compare says what one version widens over the one before.
 func (a *Access) compare(old, d model.Declaration, current map[declarationKey]model.Declaration, today bool) *Widening {
-	w := &Widening{Kind: d.Kind, Name: d.Name, At: d.AsOf, File: d.File}
+	w := &Widening{Kind: d.Kind, Name: d.Name, At: d.AsOf, File: d.File, Today: today}
 	if d.Kind == model.PolicyKind {
 		line := 0
 		if i := slices.IndexFunc(a.Documents.Policies, func(p model.Policy) bool { return AgentKey(p.Agent) == d.Name }); today && i >= 0 {
@@ -56,7 +56,7 @@ func (a *Access) compare(old, d model.Declaration, current map[declarationKey]mo
 	}
 	for _, name := range after.Credentials {
 		if slices.Contains(named, name) {
-			w.say(after.CredentialsLine, "is new, and gives %s, which already had a register, %s more", name, Count(len(after.Calls), "call"))
+			w.say(after.CredentialsLine, "is new, and gives %s, which already had a register, %s more", name, model.Count(len(after.Calls), "call"))
 		}
 	}
 	w.Guarded = len(after.Forbidden) > 0
@@ -84,7 +84,7 @@ func (w *Widening) compareRegisters(old, now *Plan) {
 		}
 	}
 	if len(old.Resources) > 0 && len(now.Resources) == 0 {
-		w.say(register.Line, "no longer names its resource, %s", List(old.Resources))
+		w.say(register.Line, "no longer names its resource, %s", model.List(old.Resources))
 	}
 	for _, name := range missing(register.Credentials, old.Task.Credentials) {
 		w.say(register.CredentialsLine, "gains the credential %s", name)
@@ -168,6 +168,6 @@ func (w *Widening) comparePolicies(old, now model.Policy, line int) {
 	opens("callback hosts", old.Push.AllowHosts, now.Push.AllowHosts)
 	opens("artifact media types", old.Artifacts.MediaTypes, now.Artifacts.MediaTypes)
 	if before, after := old.Artifacts.MaxBytes, now.Artifacts.MaxBytes; before > 0 && (after == 0 || after > before) {
-		w.say(line, "raises or drops the limit of %s on artifacts", Count(before, "byte"))
+		w.say(line, "raises or drops the limit of %s on artifacts", model.Count(before, "byte"))
 	}
 }

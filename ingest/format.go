@@ -25,6 +25,10 @@ type Format struct {
 	Columns record.Columns
 	// Envelopes are the keys under which a JSON object may hold an array of the records.
 	Envelopes []string
+	// Covers, if set, limits the format to some paths.
+	Covers func(path string) bool
+	// Recipe, if set, stands for the settings that shape the format. Its files are read again when it changes.
+	Recipe string
 	// Line, if set, lets the format come as lines of text.
 	Line record.LineParser
 }
@@ -49,6 +53,8 @@ type File struct {
 	Size     int64
 	Modified time.Time
 	Open     func() (io.ReadCloser, error)
+	// Replaces: when it changes, its events take the place of all that its path brought before.
+	Replaces bool
 }
 
 // Sink takes events. It must copy what it keeps.

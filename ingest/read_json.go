@@ -29,7 +29,7 @@ func (r *Reader) readJSON(text io.Reader, out *Output) error {
 			out.input.Class = model.ClassInventory
 			continue
 		}
-		if format := r.claim(rec.Value); format != nil {
+		if format := r.claim(rec.Value, out.input.Path); format != nil {
 			read := r.begin(format, &r.json, out)
 			for _, earlier := range unclaimed {
 				takeJSON(format, read, earlier, out)
@@ -57,12 +57,15 @@ func (r *Reader) readJSON(text io.Reader, out *Output) error {
 }
 
 // claim finds the format of a record, or of the records that it wraps.
-func (r *Reader) claim(value record.Value) *Format {
+func (r *Reader) claim(value record.Value, path string) *Format {
 	if !value.IsObject() {
 		return nil
 	}
 	for i := range r.options.Formats {
 		format := &r.options.Formats[i]
+		if format.Covers != nil && !format.Covers(path) {
+			continue
+		}
 		if items, ok := unwrap(format, value); format.Detect(value) || ok && len(items) > 0 && format.Detect(items[0]) ||
 			ok && len(items) == 0 && value.Has("total_count") {
 			return format

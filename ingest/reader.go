@@ -132,6 +132,7 @@ func (r *Reader) begin(format *Format, scanner record.Scanner, out *Output) Reco
 	if out.input.Format = cmp.Or(out.input.Format, format.Name); out.input.Class != model.ClassInventory {
 		out.input.Class = format.Class
 	}
+	out.input.Recipe = format.Recipe
 	if format.Class != model.ClassLog {
 		scanner.Keep()
 	}

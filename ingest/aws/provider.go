@@ -40,7 +40,7 @@ var _ model.PolicyWriter = (*provider)(nil)
 
 func (*provider) Traits() model.Traits {
 	return model.Traits{
-		Name: Name, Title: "AWS", Grace: 5 * time.Minute, CacheTime: 4 * time.Hour,
+		Name: Name, Title: "AWS", Grace: 5 * time.Minute, CacheTime: 4 * time.Hour, OwnerGrants: true,
 		LogAdvice:       "add the files of a CloudTrail trail that logs read and write management events in all regions",
 		InventoryAdvice: "add the output of aws iam get-credential-report, list-access-keys and get-account-authorization-details",
 		ReachAdvice:     "add the whole output of aws iam get-account-authorization-details",

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,7 +48,10 @@ func mappedFormat(settings []config.Mapping) ingest.Format {
 		mappings[i] = newMapping(settings[i])
 	}
 	return ingest.Format{
-		Name: "mapped-log", Class: model.ClassLog,
+		Name: "mapped-log", Class: model.ClassLog, Recipe: fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, settings))),
+		Covers: func(path string) bool {
+			return slices.ContainsFunc(mappings, func(m *mapping) bool { return m.covers(path) })
+		},
 		Detect: func(rec record.Value) bool {
 			return slices.ContainsFunc(mappings, func(m *mapping) bool { return m.claims(rec) })
 		},

@@ -123,7 +123,7 @@ func (p provider) Includes(grant, permission string) bool {
 // Reduce implements model.Provider. A classic scope can only give way to one of its children.
 func (p provider) Reduce(grant string, needed []string) []string {
 	s, classic := scopes[grant]
-	if !classic {
+	if !classic || len(needed) == 0 {
 		return model.Least(p, needed)
 	}
 	for _, child := range s.children {

@@ -40,7 +40,7 @@ func New() model.Provider { return provider{neutral.Provider{Name: Name}} }
 // Traits implements model.Provider.
 func (provider) Traits() model.Traits {
 	return model.Traits{
-		Name: Name, Title: "GitLab", Grace: time.Minute, NotFoundRefuses: true,
+		Name: Name, Title: "GitLab", Grace: time.Minute, NotFoundRefuses: true, NamesOnlyValid: true,
 		LogAdvice:       "copy api_json.log from every Rails node of a self-managed instance (GitLab.com offers no request log)",
 		InventoryAdvice: "save every page of /personal_access_tokens, and of each group's and project's /access_tokens",
 		ReachAdvice:     "add the /access_tokens listing of the token's group or project (a personal token reaches whatever its user can, which no listing shows)",

@@ -48,7 +48,7 @@ func (provider) Grant(name string) model.Grant {
 	case "admin_mode":
 		return model.Grant{Hidden: "api_json.log does not show which calls needed Admin Mode", Opens: "the administrators' API"}
 	}
-	return model.Grant{Hidden: "calls are not mapped to fine-grained permissions or to scopes that scopedrift does not know"}
+	return model.Grant{Hidden: "calls are not mapped to fine-grained permissions or to scopes that scopedrift does not know", Opaque: true}
 }
 
 // The server has no hierarchy: each endpoint lists the scopes that it accepts. These are the scopes whose

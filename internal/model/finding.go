@@ -115,6 +115,9 @@ type Finding struct {
 	Subject Subject `json:"-"`
 }
 
+// RegisterWidened is the rule whose findings name those that an edit resolved.
+const RegisterWidened = "register-widened"
+
 // Subject is what a finding is about. With the rule it makes the finding's id.
 type Subject struct {
 	// Credential is the resolved credential, if the finding is about one.
@@ -158,6 +161,9 @@ type EventKey struct {
 	// Time is in microseconds since 1970.
 	Time int64
 }
+
+// Any stands in an EventKey for whichever actor or call.
+const Any = -1
 
 // Gap is a check that lacked data. It never shows as clean.
 type Gap struct {

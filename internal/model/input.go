@@ -2,6 +2,8 @@ package model
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -57,6 +59,8 @@ type Input struct {
 	Horizon time.Time `json:"-"`
 	// Fields are the request fields that were kept when it was read, if it logs any at all.
 	Fields []string `json:"-"`
+	// Recipe stands for the settings under which it was read.
+	Recipe string `json:"-"`
 	// LastRejected is the number of the last record that was rejected.
 	LastRejected int64 `json:"-"`
 }
@@ -74,6 +78,13 @@ func (in *Input) Problem(line int64, text string) {
 	case n == MaxProblems:
 		in.Problems = append(in.Problems, in.Path+": further problems are not listed")
 	}
+}
+
+// SplitProblem takes one of the input's problems apart into its line, or 0, and its text.
+func (in *Input) SplitProblem(problem string) (line int64, text string) {
+	place, text, _ := strings.Cut(strings.TrimPrefix(problem, in.Path), ": ")
+	line, _ = strconv.ParseInt(strings.TrimPrefix(place, ":"), 10, 64) // No number is no line.
+	return line, text
 }
 
 // Documents are the inputs that every run reads afresh.

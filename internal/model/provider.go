@@ -25,7 +25,8 @@ type Provider interface {
 	// Includes reports whether holding grant gives all of permission.
 	Includes(grant, permission string) bool
 	// Reduce returns the least that could replace grant and still give the needed permissions, all of
-	// which it includes. If nothing less would do, that is grant itself.
+	// which it includes. If nothing less would do, that is grant itself. With none needed, it is the part of the
+	// grant whose use no log would show.
 	Reduce(grant string, needed []string) []string
 
 	// Neighbours are dangerous calls close to the given one, for a drafted register to forbid.
@@ -48,6 +49,10 @@ type Traits struct {
 	CacheTime time.Duration
 	// NotFoundRefuses: the provider answers not-found for what the caller may not see.
 	NotFoundRefuses bool
+	// NamesOnlyValid: the log names a token on a call only once it has authenticated, or else says it has not.
+	NamesOnlyValid bool
+	// OwnerGrants: permissions belong to a credential's owner, so the calls of all its credentials use them.
+	OwnerGrants bool
 	// LogAdvice, InventoryAdvice and ReachAdvice are instructions, without a full stop, on how to get a
 	// log of requests, a token inventory, and the resources that a token reaches.
 	LogAdvice, InventoryAdvice, ReachAdvice string
@@ -87,6 +92,8 @@ type Grant struct {
 	Implied bool
 	// Hidden says why the request log cannot show that it is unused, if it cannot.
 	Hidden string
+	// Opaque: the provider has no table of which calls it enables.
+	Opaque bool
 	// Opens says, for a coarse scope, what it opens.
 	Opens string
 }

@@ -138,10 +138,11 @@ type Want struct {
 
 const refine = "SELECT " + concrete + ` FROM (
   SELECT actor, call, weight, time, span, '' AS task,
-         if(time > singly OR e.session IN (FROM watched), time, 0) AS apart,
+         if(time > singly OR watched.id IS NOT NULL, time, 0) AS apart,
          if(by_session OR apart > 0, e.session, '') AS session,
          if(concrete OR apart > 0, e.args, '') AS args, if(concrete OR apart > 0, e.detail, '') AS detail
-  FROM event e JOIN wanted USING (actor, call) WHERE kind = 0 AND time BETWEEN ? AND ?)
+  FROM event e JOIN wanted USING (actor, call) LEFT JOIN watched ON watched.id = e.session
+  WHERE kind = 0 AND time BETWEEN ? AND ?)
 GROUP BY actor, call, args, session, task, detail, apart`
 
 // Refine returns the wanted groups of the window in more detail. Their calls in the watched sessions come back
@@ -151,7 +152,7 @@ func (e *Events) Refine(ctx context.Context, wants []Want, watched []string) ([]
 		return nil, nil
 	}
 	err := errors.Join(
-		fill(ctx, e.store, "watched", "session VARCHAR", watched, func(session *string) []driver.Value { return []driver.Value{*session} }),
+		fill(ctx, e.store, "watched", "id VARCHAR", watched, func(session *string) []driver.Value { return []driver.Value{*session} }),
 		fill(ctx, e.store, "wanted", "actor INTEGER, call INTEGER, concrete BOOLEAN, by_session BOOLEAN, singly BIGINT", wants, func(w *Want) []driver.Value {
 			after := int64(math.MaxInt64)
 			if !w.Singly.IsZero() {
@@ -188,9 +189,10 @@ func (e *Events) Locate(ctx context.Context, evidence []*model.Evidence) error {
 		file, id string
 		record   int64
 	)
-	return e.store.each(ctx, `SELECT DISTINCT ON (e.actor, e.call, s.time) e.actor, e.call, s.time, path, record, event_id
-		FROM event e JOIN sought s ON e.time = s.time AND e.actor = s.actor AND e.call = s.call JOIN ledger ON ledger.id = input
-		ORDER BY e.actor, e.call, s.time, key`, nil, []any{&key.Actor, &key.Call, &key.Time, &file, &record, &id}, func() error {
+	return e.store.each(ctx, `SELECT DISTINCT ON (s.actor, s.call, s.time) s.actor, s.call, s.time, path, record, event_id
+		FROM event e JOIN sought s ON e.time = s.time JOIN ledger ON ledger.id = input
+		WHERE s.actor < 0 OR e.actor = s.actor AND e.call = s.call
+		ORDER BY s.actor, s.call, s.time, key`, nil, []any{&key.Actor, &key.Call, &key.Time, &file, &record, &id}, func() error {
 		for _, item := range waiting[key] {
 			item.File, item.Record, item.EventID = file, record, id
 		}

@@ -39,7 +39,7 @@ func (s *Store) Ledger(ctx context.Context) (*Ledger, error) {
 	)
 	err := s.each(ctx, "FROM ledger ORDER BY id", nil, []any{
 		&in.ID, &in.Path, &current, (*string)(&in.Class), &in.Format, (*string)(&in.Status), &in.Reason, &in.Size, &modified, &in.SHA256,
-		&in.Records, &in.Loaded, &in.Duplicate, &in.Ignored, &in.Rejected, &in.LastRejected, &first, &last, &horizon, &fields, &problems,
+		&in.Records, &in.Loaded, &in.Duplicate, &in.Ignored, &in.Rejected, &in.LastRejected, &first, &last, &horizon, &fields, &problems, &in.Recipe,
 	}, func() error {
 		if _, seen := fieldLists[fields]; !seen {
 			fieldLists[fields] = splitList(fields)
@@ -79,7 +79,7 @@ func (s *Store) saveLedger(ctx context.Context, entries []Entry) error {
 		return []driver.Value{
 			in.ID, in.Path, true, string(in.Class), in.Format, string(in.Status), in.Reason, in.Size, micros(in.Modified), in.SHA256,
 			in.Records, in.Loaded, in.Duplicate, in.Ignored, in.Rejected, in.LastRejected, micros(in.First), micros(in.Last), micros(in.Horizon),
-			strings.Join(in.Fields, separator), strings.Join(in.Problems, separator),
+			strings.Join(in.Fields, separator), strings.Join(in.Problems, separator), in.Recipe,
 		}
 	})
 }

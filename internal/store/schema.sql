@@ -7,7 +7,7 @@ CREATE TABLE ledger (
   id INTEGER, path VARCHAR, current BOOLEAN, class VARCHAR, format VARCHAR, status VARCHAR, reason VARCHAR,
   size BIGINT, modified BIGINT, sha256 VARCHAR,
   records BIGINT, loaded BIGINT, duplicate BIGINT, ignored BIGINT, rejected BIGINT, last_rejected BIGINT,
-  first_event BIGINT, last_event BIGINT, horizon BIGINT, fields VARCHAR, problems VARCHAR);
+  first_event BIGINT, last_event BIGINT, horizon BIGINT, fields VARCHAR, problems VARCHAR, recipe VARCHAR);
 
 -- Each distinct actor and call once, as its fields joined by chr(31). dictionary.go gives their order.
 CREATE TABLE actor (id INTEGER, packed VARCHAR);

@@ -160,6 +160,13 @@ func (s *Store) Close() error {
 	return errors.Join(append(errs, s.lock.Close())...)
 }
 
+// Discard closes and removes a store that was made in vain.
+func (s *Store) Discard() error {
+	err := errors.Join(s.Close(), os.Remove(s.path), os.Remove(s.lock.Path()))
+	_ = os.Remove(filepath.Dir(s.path)) // It goes only if nothing else is in it.
+	return err
+}
+
 // literal quotes text for the few statements that take no parameters.
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 

@@ -1,4 +1,4 @@
-package analyze
+package model
 
 import (
 	"fmt"
@@ -13,16 +13,21 @@ func Date(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 // Minute writes a time for a sentence.
 func Minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-// Count writes a number with its noun: 1 call, 5,000 calls.
-func Count[N int | int64](n N, noun string) string {
+// Number writes a count with commas between its thousands.
+func Number[N int | int64](n N) string {
 	digits := strconv.FormatInt(int64(n), 10)
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
+	return digits
+}
+
+// Count writes a number with its noun: 1 call, 5,000 calls.
+func Count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return digits + " " + noun
+	return Number(n) + " " + noun
 }
 
 // List joins items for a sentence, and counts those past the first few.

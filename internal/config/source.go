@@ -1,0 +1,4 @@
+package config
+
+// Source is a place outside the workspace to read from.
+type Source struct{}

@@ -1,0 +1,179 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scopedrift/scopedrift/ingest"
+	"github.com/scopedrift/scopedrift/internal/model"
+	"github.com/scopedrift/scopedrift/internal/store"
+)
+
+// maxWorkers bounds memory on large machines: each worker holds a batch.
+const maxWorkers = 8
+
+// ingestion is the reading of one run's files.
+type ingestion struct {
+	*run
+	ledger  *store.Ledger
+	options ingest.Options
+	// recipes gives each format's current recipe, and under "" that of all formats together.
+	recipes map[string]string
+	// vanished lists, by size, the logs whose paths no longer exist, in case they were renamed.
+	vanished map[int64][]*model.Input
+	accounts map[string]*model.Input
+}
+
+// ingest reads what is new into the store, and every document afresh.
+func (r *run) ingest(ctx context.Context) error {
+	ledger, err := r.db.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	files, err := r.listFiles(ctx, ledger)
+	if err != nil {
+		return err
+	}
+	g := r.newIngestion(ledger, files)
+
+	// Registers come first, since they name the request fields to keep. One that turns up under another name
+	// costs a second reading of the logs that hold such fields.
+	isYAML := func(f ingest.File) bool {
+		return strings.EqualFold(path.Ext(f.Path), ".yaml") || strings.EqualFold(path.Ext(f.Path), ".yml")
+	}
+	for _, wanted := range []func(ingest.File) bool{
+		isYAML,
+		func(f ingest.File) bool { return !isYAML(f) },
+		func(f ingest.File) bool { return g.lacksFields(g.accounts[f.Path]) },
+	} {
+		g.options.Fields = model.Set(append(model.RequestFields(r.documents.Registers), ledger.Fields...))
+		if err := g.pass(ctx, slices.DeleteFunc(slices.Clone(files), func(f ingest.File) bool { return !wanted(f) })); err != nil {
+			return err
+		}
+	}
+
+	useful := slices.ContainsFunc(slices.Collect(maps.Values(ledger.Current)), func(in *model.Input) bool { return in.Class != "" })
+	for _, in := range g.accounts {
+		r.inputs, useful = append(r.inputs, in), useful || in.Status != model.Skipped && in.Format != ingest.FormatEmpty
+	}
+	if !useful {
+		return fmt.Errorf("%w in %s: add audit logs, token inventories or registers, or see an example with scopedrift demo", ErrNoInput, r.Dir)
+	}
+	if c := r.Config; c.File != "" {
+		r.inputs = append(r.inputs, &model.Input{Path: c.File, Format: "configuration", Status: model.Read, Records: 1, Loaded: 1, SHA256: c.SHA256, Problems: []string{}})
+	}
+	slices.SortFunc(r.inputs, func(a, b *model.Input) int { return strings.Compare(a.Path, b.Path) })
+	return r.db.Prune(ctx, g.options.Horizon)
+}
+
+func (r *run) input(path string) *model.Input {
+	i, _ := slices.BinarySearchFunc(r.inputs, path, func(in *model.Input, path string) int { return strings.Compare(in.Path, path) })
+	return r.inputs[i]
+}
+
+func (r *run) newIngestion(ledger *store.Ledger, files []ingest.File) *ingestion {
+	g := &ingestion{run: r, ledger: ledger, recipes: map[string]string{}, vanished: map[int64][]*model.Input{}, accounts: map[string]*model.Input{}}
+	// A clock set in the future must not prune what the present still needs.
+	clock := slices.MinFunc([]time.Time{r.AsOf, r.started}, time.Time.Compare)
+	g.options = ingest.Options{
+		Formats: Formats(r.Config), Providers: r.providers, Progress: r.Observer.Read,
+		Horizon: clock.Add(-r.Config.Retain.Duration).Truncate(model.Day),
+	}
+	for _, format := range g.options.Formats {
+		g.recipes[format.Name], g.recipes[""] = format.Recipe, g.recipes[""]+format.Recipe
+	}
+	g.recipes[""] += r.Version
+	present := make(map[string]bool, len(files))
+	for _, f := range files {
+		present[f.Path] = true
+	}
+	for _, in := range ledger.Current {
+		if !present[in.Path] && in.Class == model.ClassLog {
+			g.vanished[in.Size] = append(g.vanished[in.Size], in)
+		}
+	}
+	return g
+}
+
+// pass reads those of the files that are new, changed or documents, and commits them together.
+func (g *ingestion) pass(ctx context.Context, files []ingest.File) error {
+	var jobs []*job
+	var total int64
+	for _, f := range files {
+		j := &job{file: f, earlier: g.ledger.Current[f.Path]}
+		if j.earlier != nil && j.earlier.Size == f.Size && j.earlier.Modified.Equal(f.Modified) && !g.outdated(j.earlier) {
+			g.accounts[f.Path] = j.earlier
+			continue
+		}
+		j.id, g.ledger.NextID = g.ledger.NextID, g.ledger.NextID+1
+		jobs, total = append(jobs, j), total+max(f.Size, 0)
+	}
+	if len(jobs) == 0 {
+		return nil
+	}
+	if g.Observer.Reading != nil {
+		g.Observer.Reading(total)
+	}
+	load, err := g.db.NewLoad(ctx)
+	if err != nil {
+		return err
+	}
+	defer load.Close()
+	if err := g.readAll(ctx, jobs, load); err != nil {
+		return err
+	}
+	var entries []store.Entry
+	renamed := map[int32]bool{}
+	for _, j := range jobs {
+		if entry, keep := g.settle(j, renamed); keep {
+			entries, g.ledger.Current[j.file.Path] = append(entries, entry), entry.Input
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	g.stage("storing")
+	return load.Commit(ctx, entries)
+}
+
+func (g *ingestion) readAll(ctx context.Context, jobs []*job, load *store.Load) error {
+	// Files are taken in order, which keeps the store roughly in order of time; a large one goes first, so that
+	// it is not left to finish alone.
+	workers, queue := min(runtime.GOMAXPROCS(0), maxWorkers, len(jobs)), slices.Clone(jobs)
+	var total int64
+	for _, j := range jobs {
+		total += j.file.Size
+	}
+	large := func(j *job) int64 {
+		if j.file.Size > total/int64(4*workers) {
+			return j.file.Size
+		}
+		return 0
+	}
+	slices.SortStableFunc(queue, func(a, b *job) int { return cmp.Compare(large(b), large(a)) })
+
+	var next atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	for range workers {
+		writer := load.Writer()
+		reader := ingest.NewReader(g.options, writer)
+		group.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(queue)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				g.read(ctx, queue[i], reader)
+			}
+			writer.Flush()
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}

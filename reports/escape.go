@@ -1,0 +1,45 @@
+package reports
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Plain makes text safe to show on one line. Whoever makes a call chooses its path and fields, and could otherwise
+// move a terminal's cursor, forge a line, or reorder what is shown.
+func Plain(text string) string {
+	unsafe := func(r rune) bool {
+		return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	}
+	if !strings.ContainsFunc(text, unsafe) {
+		return strings.ToValidUTF8(text, "\uFFFD")
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			quoted := fmt.Sprintf("%+q", r)
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// markdownEscaper also breaks mentions, references and bare links, which a backslash does not stop.
+var markdownEscaper = strings.NewReplacer(
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
+	"<", "&lt;", ">", "&gt;", "&", "&amp;", "@", "@&#8203;", "#", "#&#8203;", "://", ":&#8203;//", "www.", "www&#8203;.",
+)
+
+// markdown makes text inert inside a line of Markdown.
+func markdown(text string) string { return markdownEscaper.Replace(Plain(text)) }
+
+// Cell makes text safe in a CSV cell, which a spreadsheet would run if it began like a formula.
+func Cell(text string) string {
+	if trimmed := strings.TrimLeft(text, " "); trimmed != "" && strings.ContainsRune("=+-@\t\r\n", rune(trimmed[0])) {
+		return "'" + text
+	}
+	return text
+}
