@@ -62,6 +62,7 @@ Start with "scopedrift demo", or put your exports in a folder and run "scopedrif
 		initCommand(),
 		runCommand(),
 		rulesCommand(),
+		probeCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)

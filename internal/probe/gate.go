@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/scopedrift/scopedrift/ingest/neutral"
+	"github.com/scopedrift/scopedrift/internal/config"
 )
 
 const (
@@ -30,11 +30,10 @@ func parseTarget(text string) (*url.URL, error) {
 		return nil, errors.New("--target is not an https URL: write it like https://api.example.com")
 	}
 	u.Host = strings.ToLower(u.Host)
-	address, _ := netip.ParseAddr(u.Hostname()) // A name is the zero address, which is not loopback.
 	switch {
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return nil, errors.New("--target takes no user, query or fragment: the token comes from " + TokenVariable)
-	case u.Scheme == "http" && u.Hostname() != "localhost" && !address.IsLoopback():
+	case !config.IsPrivateInTransit(u):
 		return nil, fmt.Errorf("a token would travel to %s unencrypted: use https, since plain HTTP is for loopback only", u.Host)
 	case !plainPath(strings.TrimRight(u.EscapedPath(), "/")):
 		return nil, errors.New("--target's path has an empty, dot or encoded segment: write it out plainly")
