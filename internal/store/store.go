@@ -18,7 +18,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// FormatVersion is the version of schema.sql.
+// FormatVersion is the version of the tables in schema.sql and review.sql.
 const FormatVersion = 1
 
 // LockWait is how long Open waits for another run by default.
@@ -26,6 +26,9 @@ const LockWait = time.Minute
 
 //go:embed schema.sql
 var schema string
+
+//go:embed review.sql
+var reviewSchema string
 
 // ErrNoStore is returned on opening for reading a store that no run has made.
 var ErrNoStore = errors.New("there is no store yet")
@@ -89,7 +92,7 @@ func (s *Store) open(ctx context.Context, options Options) error {
 	if !create {
 		return s.checkVersion(ctx)
 	}
-	if err := s.transact(ctx, func() error { return s.exec(ctx, schema) }); err != nil {
+	if err := s.transact(ctx, func() error { return s.exec(ctx, reviewSchema+schema) }); err != nil {
 		return err
 	}
 	return errors.Join(os.Chmod(s.path, 0o600), os.Remove(marker))
