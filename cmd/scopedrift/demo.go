@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopedrift/scopedrift/fixtures"
-	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/pipeline"
 	"github.com/scopedrift/scopedrift/reports"
 )
@@ -53,8 +52,8 @@ func writeDemo(cmd *cobra.Command, dir string) error {
 	if err == nil {
 		err = demo.Rewind()
 	}
-	for weeks := time.Duration(3); weeks > 0 && err == nil; weeks-- {
-		_, err = runObserved(cmd, pipeline.Options{Dir: dir, AsOf: demo.End.Add(-weeks * 7 * model.Day), NoReports: true})
+	for weeks := 3; weeks > 0 && err == nil; weeks-- {
+		_, err = runObserved(cmd, pipeline.Options{Dir: dir, AsOf: demo.End.AddDate(0, 0, -7*weeks), NoReports: true})
 	}
 	if err == nil {
 		err = demo.Restore()

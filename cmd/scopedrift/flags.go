@@ -20,7 +20,10 @@ type choice struct {
 
 // choiceFlag adds a flag whose default is the first choice. An empty first choice is no default.
 func choiceFlag(cmd *cobra.Command, name, usage string, choices ...string) *choice {
-	c := &choice{value: choices[0], choices: slices.DeleteFunc(choices, func(word string) bool { return word == "" })}
+	c := &choice{value: choices[0], choices: choices}
+	if c.value == "" {
+		c.choices = choices[1:]
+	}
 	cmd.Flags().Var(c, name, usage)
 	// It fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.choices, cobra.ShellCompDirectiveNoFileComp))
