@@ -7,13 +7,47 @@ import (
 	"strings"
 
 	"github.com/scopedrift/scopedrift/ingest"
+	"github.com/scopedrift/scopedrift/ingest/source"
 	"github.com/scopedrift/scopedrift/internal/config"
 	"github.com/scopedrift/scopedrift/internal/store"
 )
 
 // listFiles lists what there is to read.
 func (r *run) listFiles(_ context.Context, _ *store.Ledger) ([]ingest.File, error) {
-	return ingest.Discover(r.Dir, r.ownOutput()), nil
+	files := ingest.Discover(r.Dir, r.ownOutput())
+	for _, s := range r.Config.Sources {
+		files = append(files, r.listLocal(s)...)
+	}
+	// Sources may overlap each other and the workspace.
+	seen := make(map[string]bool, len(files))
+	return slices.DeleteFunc(files, func(f ingest.File) bool {
+		again := seen[f.Path]
+		seen[f.Path] = true
+		return again
+	}), nil
+}
+
+// listLocal names a source's files as the configuration does, absolutely or from the workspace. Those inside the
+// workspace keep the names that they have there.
+func (r *run) listLocal(s config.Source) []ingest.File {
+	workspace, _ := filepath.Abs(r.Dir) // It fails only without a working directory, and then so does the listing.
+	root, glob := s.Root(workspace)
+	own, absolute := r.ownOutput(), filepath.IsAbs(s.Path) || strings.HasPrefix(s.Path, "~")
+	files, err := source.Local(root, glob, func(location string) string {
+		relative, err := filepath.Rel(workspace, location)
+		switch name := filepath.ToSlash(relative); {
+		case err != nil:
+		case own(name):
+			return ""
+		case !absolute || filepath.IsLocal(relative):
+			return name
+		}
+		return filepath.ToSlash(location)
+	})
+	if err != nil {
+		return []ingest.File{source.Failed(s.Path, err)}
+	}
+	return files
 }
 
 // ownOutput tells the workspace's paths that hold no input: the configuration, the reports and the store.
