@@ -47,6 +47,9 @@ func (o *Output) Body(e *model.Event, body record.Value) {
 
 // Query reads a request's fields from a query string.
 func (o *Output) Query(e *model.Event, query string) {
+	if query == "" {
+		return
+	}
 	for pair := range strings.SplitSeq(strings.TrimPrefix(query, "?"), "&") {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok {

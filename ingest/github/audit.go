@@ -101,13 +101,15 @@ func either(first, second record.Value) record.Value {
 }
 
 type auditReader struct {
-	fields auditFields
-	event  model.Event
+	fields  auditFields
+	event   model.Event
+	scratch record.Scratch
 }
 
 func (r *auditReader) read(rec record.Value, out *ingest.Output) error {
 	f, e := &r.fields, &r.event
 	*f = auditFields{}
+	r.scratch.Reset()
 	rec.Each(f.set)
 	action := f.action.Text()
 	if action == "" {
@@ -156,7 +158,7 @@ func names(v record.Value) []string {
 // one returns the field's name, or the first of several, and whether it is the only one.
 func one(v record.Value) (string, bool) {
 	if text := v.Text(); !v.IsArray() && !strings.HasPrefix(text, "[") {
-		return strings.ToLower(text), text != ""
+		return lower(text), text != ""
 	}
 	list := append(names(v), "")
 	return list[0], len(list) == 2
@@ -168,16 +170,19 @@ func (r *auditReader) place() {
 	var onlyOrg, onlyRepo bool
 	c.Org, onlyOrg = one(f.org)
 	c.Resource, onlyRepo = one(either(f.repo, f.repository))
-	if id := f.orgID.Text(); onlyOrg && id != "" && id != "0" {
-		c.OrgID = model.ByID("org", id)
+	if id := r.scratch.Text(f.orgID); onlyOrg && id != "" && id != "0" {
+		c.OrgID = r.scratch.Take(model.AppendByID(r.scratch.Free(), "org", id))
 	}
-	if id := f.repoID.Text(); onlyRepo && id != "" && id != "0" {
-		c.ResourceID = model.ByID("repo", id)
+	if id := r.scratch.Text(f.repoID); onlyRepo && id != "" && id != "0" {
+		c.ResourceID = r.scratch.Take(model.AppendByID(r.scratch.Free(), "repo", id))
 	}
 	if c.Org == "" {
 		c.Org, _, _ = strings.Cut(c.Resource, "/")
 	}
 }
+
+// paddedHash is the length of a hash as the log spells it, which needs no rewriting.
+const paddedHash = 44
 
 // credential reads the caller's token.
 func (r *auditReader) credential(out *ingest.Output) {
@@ -191,12 +196,19 @@ func (r *auditReader) credential(out *ingest.Output) {
 		e.Session = cmp.Or(e.Session, f.hash.Text(), f.tokenID.Text())
 		return
 	}
-	id, err := f.tokenID.ID()
+	id, err := r.scratch.ID(f.tokenID)
 	out.Problem("token_id", err)
 	if id != "0" {
 		a.ID = id
 	}
-	a.Alias, a.Name, a.Scopes = hashAlias(f.hash.Text()), f.tokenName.Text(), strings.ReplaceAll(f.scopes.Text(), ",", " ")
+	if hash := f.hash.Text(); len(hash) == paddedHash {
+		a.Alias = r.scratch.Take(append(append(r.scratch.Free(), model.HashAlias...), hash...))
+	} else {
+		a.Alias = hashAlias(hash)
+	}
+	if a.Name = f.tokenName.Text(); f.scopes.Present() {
+		a.Scopes = strings.ReplaceAll(f.scopes.Text(), ",", " ")
+	}
 	if a.Type == "" && a.Principal == "deploy_key" {
 		a.Type = deployKey
 	}
@@ -222,7 +234,7 @@ func (r *auditReader) request(out *ingest.Output) {
 	var at model.Location
 	known, path := false, f.path.Text()
 	if path != "" {
-		at, known = locate(c.Method, route.Clean(path), c.Resource, c.Org)
+		at, known = locate(&r.scratch, c.Method, route.Clean(path), c.Resource, c.Org)
 	}
 	if template := f.route.Text(); !known && template != "" {
 		if byRoute, ok := locateRoute(c, template); ok && !strings.Contains(at.Route, "%") || path == "" {
@@ -249,7 +261,7 @@ func locateRoute(c *model.Call, template string) (model.Location, bool) {
 	} else if rest, ok := strings.CutPrefix(path, "/orgs/*"); ok && c.Org != "" {
 		path = "/orgs/" + c.Org + rest
 	}
-	at, known := locate(c.Method, path, "", "")
+	at, known := locate(new(record.Scratch), c.Method, path, "", "")
 	if at.Args = ""; strings.Contains(at.Resource, "*") {
 		at.Resource = ""
 	}

@@ -138,10 +138,7 @@ func (m *match) find(at *node, method, path string, from, depth int) bool {
 	}
 	end := segmentEnd(path, from)
 	if at.literals != nil {
-		next := at.literals[path[from+1:end]]
-		if next == nil {
-			next = at.literals[strings.ToLower(path[from+1:end])]
-		}
+		next := at.literals[lower(path[from+1:end])]
 		if m.ends[depth] = end; next != nil && m.find(next, method, path, end, depth+1) {
 			return true
 		}

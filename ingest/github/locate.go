@@ -3,13 +3,14 @@ package github
 import (
 	"strings"
 
+	"github.com/scopedrift/scopedrift/ingest/record"
 	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/route"
 )
 
 // Locate implements model.Provider.
 func (provider) Locate(method, path string) model.Location {
-	at, _ := locate(method, path, "", "")
+	at, _ := locate(new(record.Scratch), method, path, "", "")
 	return at
 }
 
@@ -17,31 +18,33 @@ func (provider) Locate(method, path string) model.Location {
 const unnamed = "/\x00"
 
 // locate also reports whether the path is an endpoint's. repo and org, if known, name an id-based root.
-func locate(method, path, repo, org string) (model.Location, bool) {
+func locate(scratch *record.Scratch, method, path, repo, org string) (model.Location, bool) {
 	path = namedRoot(path, repo, org)
 	var m match
 	if !m.lookup(method, path) && !m.lookup("", path) {
 		return locateUnknown(path), false
 	}
-	var buffer [160]byte
 	var args string
-	out, from := buffer[:0], 0
+	out, from := scratch.Free(), 0
 	for i, s := range m.segments {
 		value := path[from+1 : m.ends[i]]
 		text := s.text
 		switch {
 		case s.role == resource:
-			text = strings.ToLower(value)
+			text = lower(value)
 		case s.spanning != "" && strings.Contains(value, "%2F"):
 			// heads%2Fmain is heads/main to GitHub.
-			return locate(method, path[:from]+route.OpenSlashes(path[from:]), repo, org)
+			return locate(scratch, method, path[:from]+route.OpenSlashes(path[from:]), repo, org)
 		case s.role == literal:
 		default:
 			if s.role == caseBlind {
 				value = strings.ToLower(value)
 			}
 			if value == "**" || strings.Contains(value, "/") {
-				text = s.text[:len(s.text)-1] + "...}"
+				text = s.spanning
+				if text == "" {
+					text = s.text[:len(s.text)-1] + "...}"
+				}
 			}
 			if args != "" {
 				value = args + route.Separator + value
@@ -55,13 +58,16 @@ func locate(method, path, repo, org string) (model.Location, bool) {
 	if len(out) == 0 {
 		return model.Location{Route: "/"}, true
 	}
-	folded := string(out)
+	folded := scratch.Take(out)
 	name, _ := rootOf(folded)
 	return model.Location{Route: folded, Args: args, Resource: name}, true
 }
 
 // namedRoot strips Enterprise Server's prefix, and rewrites the id-based roots that GitHub also serves.
 func namedRoot(path, repo, org string) string {
+	if strings.HasPrefix(path, "/repos/") && len(path) > 7 && path[7] != '<' {
+		return path
+	}
 	if len(path) > 7 && strings.EqualFold(path[:8], "/api/v3/") {
 		path = path[7:]
 	}
@@ -70,7 +76,7 @@ func namedRoot(path, repo, org string) string {
 		return path
 	}
 	second := segmentEnd(path, end)
-	root, id, rest := strings.ToLower(path[1:end]), path[end+1:second], path[second:]
+	root, id, rest := lower(path[1:end]), path[end+1:second], path[second:]
 	numeric := id != "" && id[0] <= '9' && strings.Trim(id, "0123456789") == ""
 	switch {
 	case root == "api" && id == "graphql":
@@ -97,6 +103,16 @@ func namedRoot(path, repo, org string) string {
 		return "/users/" + id + rest
 	}
 	return path
+}
+
+// lower is strings.ToLower for names, which nearly always are lower case already.
+func lower(text string) string {
+	for i := range len(text) {
+		if c := text[i]; c-'A' < 26 || c >= 0x80 {
+			return strings.ToLower(text)
+		}
+	}
+	return text
 }
 
 // rootOf returns the repository or organisation that a path is under, and where its name ends.
@@ -131,7 +147,7 @@ func lowerKnown(rest, root string) string {
 	if strings.Contains(known, "{") || known == rest {
 		return rest
 	}
-	if at, ok := locate("", root+known, "", ""); ok {
+	if at, ok := locate(new(record.Scratch), "", root+known, "", ""); ok {
 		filled := route.Fill(at.Route, at.Args)
 		_, end := rootOf(filled)
 		return filled[end:] + "/**"

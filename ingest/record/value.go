@@ -43,6 +43,12 @@ func (v Value) kind() fastjson.Type {
 	return v.v.Type()
 }
 
+// str is for a value that kind has found to be a string.
+func (v Value) str() string {
+	text, _ := v.v.StringBytes()
+	return view(text)
+}
+
 // Present reports whether the value was there at all, even as null or an empty cell.
 func (v Value) Present() bool { return v.v != nil }
 
@@ -52,7 +58,7 @@ func (v Value) Null() bool { return v.kind() == fastjson.TypeNull }
 // Blank reports whether the value is missing, null or empty text.
 func (v Value) Blank() bool {
 	kind := v.kind()
-	return kind == fastjson.TypeNull || kind == fastjson.TypeString && len(v.v.GetStringBytes()) == 0
+	return kind == fastjson.TypeNull || kind == fastjson.TypeString && v.str() == ""
 }
 
 // IsObject reports whether the value has keys.
@@ -118,7 +124,7 @@ func (v Value) Items() []Value {
 func (v Value) Text() string {
 	switch v.kind() {
 	case fastjson.TypeString:
-		return view(v.v.GetStringBytes())
+		return v.str()
 	case fastjson.TypeNumber, fastjson.TypeTrue, fastjson.TypeFalse:
 		return view(v.v.MarshalTo(nil))
 	default:
@@ -129,7 +135,10 @@ func (v Value) Text() string {
 // ID is Text without the ".0" that spreadsheets and data frames add to whole numbers. It fails on a number
 // that a spreadsheet has rounded, such as 1.23457E+11.
 func (v Value) ID() (string, error) {
-	text := v.Text()
+	return wholeID(v.Text())
+}
+
+func wholeID(text string) (string, error) {
 	dot := strings.IndexByte(text, '.')
 	if dot <= 0 || strings.Trim(text[:dot], "0123456789") != "" {
 		return text, nil

@@ -98,7 +98,9 @@ func (b *bench) command(dir string, args ...string) step {
 	return func() (sample, error) { return measure(dir, b.binary, args...) }
 }
 
-func (b *bench) again(dir string) step { return b.command(dir, "run", "--as-of", end.Format(time.RFC3339)) }
+func (b *bench) again(dir string) step {
+	return b.command(dir, "run", "--as-of", end.Format(time.RFC3339))
+}
 
 // after does some untimed work before a step.
 func after(prepare func() error, s step) step {

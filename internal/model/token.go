@@ -191,7 +191,12 @@ type Page struct {
 
 // ByID spells an organisation or resource that an input names only by number. It holds no slash, so it
 // can stand in a path or a resource until a Name resolves it.
-func ByID(kind, id string) string { return "<" + kind + "#" + id + ">" }
+func ByID(kind, id string) string { return string(AppendByID(nil, kind, id)) }
+
+// AppendByID appends a ByID spelling to a buffer.
+func AppendByID(buffer []byte, kind, id string) []byte {
+	return append(append(append(append(append(buffer, '<'), kind...), '#'), id...), '>')
+}
 
 // Name ties a ByID spelling to the name that people use.
 type Name struct {

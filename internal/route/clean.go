@@ -36,16 +36,25 @@ var reserved = func() (table [256]bool) {
 	return table
 }()
 
+// irregular is 1 for the bytes that a path needs cleaning for.
+var irregular = func() (table [256]byte) {
+	for c := range table {
+		if reserved[c] || c >= utf8.RuneSelf {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
 func isClean(path string) bool {
 	if path == "" || path[0] != '/' || path[len(path)-1] == '/' {
 		return false
 	}
-	for i := 1; i < len(path); i++ {
-		if c := path[i]; reserved[c] || c >= utf8.RuneSelf || path[i-1] == '/' && (c == '/' || c == '.') {
-			return false
-		}
+	var seen byte
+	for i := range len(path) {
+		seen |= irregular[path[i]]
 	}
-	return true
+	return seen == 0 && !strings.Contains(path, "//") && !strings.Contains(path, "/.")
 }
 
 func clean(path string, wildcards bool) string {

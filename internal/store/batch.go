@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -30,7 +31,15 @@ type column interface {
 
 type numbers[T int32 | int64] struct{ values []T }
 
-func (c *numbers[T]) add(value T) { c.values = append(c.values, value) }
+func (c *numbers[T]) add(value T) { c.values = append(room(c.values, 1), value) }
+
+// room doubles a full slice. append grows a large one by a quarter, and would copy a batch several times over.
+func room[T any](values []T, n int) []T {
+	if len(values)+n > cap(values) {
+		return slices.Grow(values, max(len(values), n, 1024))
+	}
+	return values
+}
 
 // set adds a value to a column in which most rows are zero.
 func (c *numbers[T]) set(row int, value T) {
@@ -56,14 +65,14 @@ type texts struct {
 
 func (c *texts) pad(rows int) {
 	for len(c.starts) < rows {
-		c.starts = append(c.starts, int32(len(c.bytes)))
+		c.starts = append(room(c.starts, 1), int32(len(c.bytes)))
 	}
 }
 
 func (c *texts) set(row int, text string) {
 	if text != "" {
 		c.pad(row + 1)
-		c.bytes = append(c.bytes, text...)
+		c.bytes = append(room(c.bytes, len(text)), text...)
 	}
 }
 

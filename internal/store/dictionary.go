@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
@@ -37,6 +38,9 @@ func clean(text string) string {
 	if text = secrets.Redact(text); len(text) > maxText {
 		// Both ends stay, so that padding cannot hide what a path ends in.
 		text = text[:maxText/2] + "…" + text[len(text)-maxText/2:]
+	}
+	if utf8.ValidString(text) {
+		return text
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }

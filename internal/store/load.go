@@ -58,7 +58,7 @@ func (l *Load) Close() error { return os.RemoveAll(l.dir) }
 // Writer returns a new writer.
 func (l *Load) Writer() *Writer {
 	w := &Writer{
-		load: l, actors: map[string]interned{}, calls: map[string]interned{},
+		load: l, actors: map[uint64]interned{}, calls: map[uint64]interned{},
 		logs: map[logName]int32{}, days: map[logDay]*model.LogDay{},
 	}
 	l.writers = append(l.writers, w)

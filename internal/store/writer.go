@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"encoding/json"
+	"hash/maphash"
 	"strings"
 	"time"
 
@@ -15,11 +16,14 @@ import (
 // maxCached bounds a writer's memory of the actors and calls that it has seen.
 const maxCached = 200_000
 
+// cacheSeed is random, so that no caller can choose a path whose hash is another's.
+var cacheSeed = maphash.MakeSeed()
+
 // Writer stages events for a Load. Each goroutine needs its own.
 type Writer struct {
 	load          *Load
 	batch         batch
-	actors, calls map[string]interned
+	actors, calls map[uint64]interned
 	logs          map[logName]int32
 	days          map[logDay]*model.LogDay
 	scratch       []byte
@@ -113,10 +117,11 @@ func appendTexts(key []byte, texts ...*string) []byte {
 func (w *Writer) actor(a *model.Actor) interned {
 	fields := actorText(a)
 	w.scratch = appendTexts(w.scratch[:0], fields[:]...)
-	found, ok := w.actors[string(w.scratch)]
+	key := maphash.Bytes(cacheSeed, w.scratch)
+	found, ok := w.actors[key]
 	if !ok {
 		found = interned{id: w.load.dict.actors.id(packActor(a)), identity: actorIdentity(a)}
-		remember(w.actors, w.scratch, found)
+		remember(w.actors, key, found)
 	}
 	return found
 }
@@ -126,23 +131,24 @@ func (w *Writer) call(e *model.Event) interned {
 	fields := callText(c)
 	w.scratch = append(w.scratch[:0], byte(c.Kind), byte(c.Status), byte(c.Status>>8), byte(c.Flags), byte(c.Flags>>8))
 	w.scratch = appendTexts(appendTexts(w.scratch, fields[:]...), &e.Actor.Provider)
-	found, ok := w.calls[string(w.scratch)]
+	key := maphash.Bytes(cacheSeed, w.scratch)
+	found, ok := w.calls[key]
 	if !ok {
 		name := logName{strings.Clone(clean(e.Actor.Provider)), strings.Clone(clean(c.Org)), c.Log}
 		if _, known := w.logs[name]; !known {
 			w.logs[name] = int32(len(w.logs))
 		}
 		found = interned{id: w.load.dict.calls.id(packCall(c)), log: w.logs[name], identity: callIdentity(c)}
-		remember(w.calls, w.scratch, found)
+		remember(w.calls, key, found)
 	}
 	return found
 }
 
-func remember(cache map[string]interned, key []byte, value interned) {
+func remember(cache map[uint64]interned, key uint64, value interned) {
 	if len(cache) >= maxCached {
 		clear(cache)
 	}
-	cache[string(key)] = value
+	cache[key] = value
 }
 
 // cover notes that the event's log has something on its day.
