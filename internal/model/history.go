@@ -15,6 +15,8 @@ type RunSummary struct {
 	AsOf time.Time `json:"as_of"`
 	// Active counts the findings that still needed someone, by family.
 	Active map[Category]int `json:"active"`
+	// Teams counts them by team, with "" for those of none.
+	Teams map[string]int `json:"teams,omitempty"`
 }
 
 // DeclarationKind tells registers from agent policies.

@@ -13,15 +13,18 @@ type Report struct {
 	// History holds the earlier runs, oldest first, and then this one.
 	History []RunSummary
 	Probes  []Probe
+	Review  Review
 	Tables
 }
 
 // Run describes the run that made a report.
 type Run struct {
-	AsOf       time.Time
-	Version    string
-	Workspace  string
-	Workbook   string
+	AsOf      time.Time
+	Version   string
+	Workspace string
+	Workbook  string
+	// Team is whose rows the report holds, if not everyone's.
+	Team       string
 	Thresholds Thresholds
 	// ConfigSHA256 is the hash of scopedrift.yaml, if there is one.
 	ConfigSHA256 string
@@ -59,6 +62,9 @@ type CredentialRow struct {
 	// Succeeded and Refused count its calls in the window, and Days the days that request logs cover there.
 	Succeeded, Refused int64
 	Days               int
+	// Decision is the reviewer's decision that applies, if any, and Note what has become of the last one.
+	Decision *Decision
+	Note     string
 }
 
 // UseVerdict is what the logs say of a permission.
@@ -181,4 +187,21 @@ type UnmappedRow struct {
 	Provider, Call string
 	Count          int64
 	Credentials    int
+}
+
+// Facts are what a decision on the credential covers.
+func (c *CredentialRow) Facts() *Facts {
+	facts := &Facts{Last: c.Listed, Permissions: c.Permissions, Resources: c.Resources}
+	if c.Ref.ID == "" {
+		facts.Subject = &Subject{Credential: c.Ref}
+	}
+	return facts
+}
+
+// Title names the credential in a sentence.
+func (c *CredentialRow) Title() string {
+	if c.Name == "" || c.Name == c.Label() {
+		return c.Label()
+	}
+	return c.Name + " (" + c.Label() + ")"
 }

@@ -8,8 +8,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/reports"
+	"github.com/scopedrift/scopedrift/reports/workbook"
 )
 
 // publish writes a run's reports aside, and renames them into a folder that no run had before.
@@ -28,7 +31,14 @@ func (r *run) publish(report *model.Report) error {
 		folder = filepath.Join(r.Out, fmt.Sprintf("%s-%03d", name, n))
 	}
 	report.Run.Workbook = filepath.Join(folder, "review.xlsx")
-	if err := writeFile(filepath.Join(aside, "findings.json"), func(w io.Writer) error { return reports.JSON(w, report) }); err != nil {
+	var group errgroup.Group
+	group.Go(func() error {
+		return writeFile(filepath.Join(aside, "findings.json"), func(w io.Writer) error { return reports.JSON(w, report) })
+	})
+	group.Go(func() error {
+		return writeFile(filepath.Join(aside, "review.xlsx"), func(w io.Writer) error { return workbook.Write(w, report, aside) })
+	})
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	return os.Rename(aside, folder)

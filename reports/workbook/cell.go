@@ -1,0 +1,112 @@
+package workbook
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"github.com/scopedrift/scopedrift/internal/model"
+	"github.com/scopedrift/scopedrift/reports"
+)
+
+// cell is a value with its look. No cell is ever a formula.
+type cell struct {
+	// value is a string, an int64, a float64 or nil.
+	value any
+	style style
+	// link is a place in the workbook.
+	link string
+}
+
+// maxText is below Excel's 32,767 characters a cell even if each of them is written as an escape's first.
+const maxText = 32000
+
+// fit makes text safe to show, and says so where it has to cut it.
+func fit(text string) string {
+	if !printableASCII(text) {
+		lines := strings.Split(text, "\n")
+		for i, line := range lines {
+			lines[i] = reports.Plain(line)
+		}
+		text = strings.Join(lines, "\n")
+	}
+	if len(text) <= maxText {
+		return text
+	}
+	units := utf16.Encode([]rune(text))
+	if len(units) <= maxText {
+		return text
+	}
+	return fmt.Sprintf("%s … [%s left out]", string(utf16.Decode(units[:maxText])), model.Count(len(units)-maxText, "more character"))
+}
+
+func printableASCII(text string) bool {
+	for i := range len(text) {
+		if text[i]-' ' > '~'-' ' {
+			return false
+		}
+	}
+	return true
+}
+
+func styled[S ~string](value S, style style) cell {
+	if value == "" {
+		return cell{style: style}
+	}
+	return cell{value: fit(string(value)), style: style}
+}
+
+func text[S ~string](value S) cell { return styled(value, textStyle) }
+
+func quiet[S ~string](value S) cell { return styled(value, quietStyle) }
+
+func number[N int | int64](n N) cell { return cell{value: int64(n), style: numberStyle} }
+
+func linked(label, target string) cell {
+	if target == "" {
+		return text(label)
+	}
+	return cell{value: fit(label), style: linkStyle, link: target}
+}
+
+// list tells a list that is not known from one that is empty.
+func list(items []string) cell {
+	switch {
+	case items == nil:
+		return quiet("unknown")
+	case len(items) == 0:
+		return quiet("none")
+	}
+	return text(strings.Join(items, ", "))
+}
+
+// unixEpochDay is 1970-01-01 as Excel counts days.
+const unixEpochDay = 25569
+
+func serial(t time.Time, style style) cell {
+	switch {
+	case t.IsZero():
+		return cell{style: style}
+	case t.Year() <= 1900 || t.Year() > 9999: // Excel has no such dates.
+		return styled(t.UTC().Format(time.DateTime), style)
+	}
+	return cell{value: unixEpochDay + float64(t.Unix())/model.Day.Seconds(), style: style}
+}
+
+func date(t time.Time) cell { return serial(t.Truncate(model.Day), dateStyle) }
+
+func clock(t time.Time) cell { return serial(t, timeStyle) }
+
+func moment(m model.Moment) cell {
+	switch {
+	case !m.Known:
+		return quiet("unknown")
+	case m.Never():
+		return text("never")
+	}
+	return date(m.At)
+}
+
+// graded colours a word that also says what the colour does.
+func graded[S ~string](word S, styles map[S]style) cell { return styled(word, styles[word]) }
