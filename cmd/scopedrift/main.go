@@ -62,7 +62,9 @@ Start with "scopedrift demo", or put your exports in a folder and run "scopedrif
 		initCommand(),
 		runCommand(),
 		rulesCommand(),
+		collectCommand(),
 		probeCommand(),
+		serveCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(stdout)
