@@ -38,6 +38,7 @@ type Access struct {
 	Revocations []*Revocation
 	Survivors   []*Survivor
 	Touches     []*Touch
+	Agents      Agents
 	Logs        Logs
 	Snapshots   []*Snapshot
 	Edits       Edits

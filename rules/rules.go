@@ -25,7 +25,8 @@ func All() []Rule {
 
 		staleToken, nonExpiringToken, orphanedToken,
 
-		crossTenantAccess, crossTenantAttempt,
+		crossTenantAccess, crossTenantAttempt, taskExistenceLeak, taskEnumeration, anonymousAccess, invalidCancel,
+		unauthorizedSkill, pushCallback, artifactPolicy, cardExposure, cardVersionMix,
 
 		useAfterRevocation, survivingCredential, revocationNotApplied, useAfterExpiry, revokedTokenRetried,
 

@@ -18,7 +18,14 @@ func Formats() []ingest.Format {
 	return []ingest.Format{{
 		Name: "agent-card", Class: model.ClassDocument, Detect: isCard,
 		Open: func(source ingest.Source) ingest.RecordReader {
-			return func(rec record.Value, out *ingest.Output) error { return readCard(rec, source.Path, out) }
+			return func(rec record.Value, out *ingest.Output) error {
+				err := readCard(rec, source.Path, out)
+				if err != nil {
+					// What was found in this file before must not pass for mended.
+					out.Documents(model.Documents{Broken: []model.BrokenRegister{{File: source.Path}}})
+				}
+				return err
+			}
 		},
 	}}
 }

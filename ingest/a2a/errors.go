@@ -8,17 +8,12 @@ import (
 
 // Reasons that tell one refusal from another. The protocol has no name for the last two, so they are gRPC's.
 const (
-	TaskNotFound      = "TASK_NOT_FOUND"
-	TaskNotCancelable = "TASK_NOT_CANCELABLE"
-	InvalidParams     = "INVALID_PARAMS"
-	MethodNotFound    = "METHOD_NOT_FOUND"
-	Unauthenticated   = "UNAUTHENTICATED"
-	PermissionDenied  = "PERMISSION_DENIED"
+	TaskNotFound     = "TASK_NOT_FOUND"
+	InvalidParams    = "INVALID_PARAMS"
+	MethodNotFound   = "METHOD_NOT_FOUND"
+	Unauthenticated  = "UNAUTHENTICATED"
+	PermissionDenied = "PERMISSION_DENIED"
 )
-
-// GatewayDenied is the reason of a call that a gateway refused before the agent saw it, so the refusal says
-// nothing of the task.
-const GatewayDenied = "GATEWAY_DENIED"
 
 // Error returns the 1.0 reason and the outcome of an error given as a name of either version, a JSON-RPC code,
 // a gRPC status or an HTTP status. gRPC's OK has no reason. Any other text is returned as it is, with the
@@ -47,11 +42,11 @@ func Error(spelling string) (reason string, outcome model.Outcome) {
 	case "permissiondenied", "unauthorized", "forbidden": // The Go SDK's UNAUTHORIZED is its 403.
 		return PermissionDenied, model.Denied
 	case "tasknotcancelable", "taskcannotbecanceled":
-		reason = TaskNotCancelable
+		reason = model.TaskNotCancelable
 	case "pushnotificationnotsupported":
 		reason = "PUSH_NOTIFICATION_NOT_SUPPORTED"
 	case "unsupportedoperation":
-		reason = "UNSUPPORTED_OPERATION"
+		reason = model.UnsupportedOperation
 	case "contenttypenotsupported":
 		reason = "CONTENT_TYPE_NOT_SUPPORTED"
 	case "invalidagentresponse":
@@ -76,7 +71,7 @@ func Error(spelling string) (reason string, outcome model.Outcome) {
 		reason = "SERVER_ERROR"
 	// Each of these two gRPC statuses stands for several of the protocol's errors.
 	case "failedprecondition":
-		reason = "FAILED_PRECONDITION"
+		reason = model.FailedPrecondition
 	case "unimplemented":
 		reason = "UNIMPLEMENTED"
 	default:
@@ -97,11 +92,11 @@ func errorCode(code int, spelling string) (reason string, outcome model.Outcome)
 	case -31403, 7, 403:
 		return PermissionDenied, model.Denied
 	case -32002:
-		reason = TaskNotCancelable
+		reason = model.TaskNotCancelable
 	case -32003:
 		reason = "PUSH_NOTIFICATION_NOT_SUPPORTED"
 	case -32004:
-		reason = "UNSUPPORTED_OPERATION"
+		reason = model.UnsupportedOperation
 	case -32005:
 		reason = "CONTENT_TYPE_NOT_SUPPORTED"
 	case -32006:
@@ -125,7 +120,7 @@ func errorCode(code int, spelling string) (reason string, outcome model.Outcome)
 	case -32000:
 		reason = "SERVER_ERROR"
 	case 9:
-		reason = "FAILED_PRECONDITION"
+		reason = model.FailedPrecondition
 	case 12:
 		reason = "UNIMPLEMENTED"
 	default:

@@ -5,21 +5,23 @@ package a2a
 import (
 	"net/url"
 	"strings"
+
+	"github.com/scopedrift/scopedrift/internal/model"
 )
 
 // The operations, under their 1.0 names.
 const (
-	SendMessage          = "SendMessage"
-	SendStreamingMessage = "SendStreamingMessage"
-	GetTask              = "GetTask"
-	ListTasks            = "ListTasks"
-	CancelTask           = "CancelTask"
-	SubscribeToTask      = "SubscribeToTask"
-	CreatePushConfig     = "CreateTaskPushNotificationConfig"
-	GetPushConfig        = "GetTaskPushNotificationConfig"
-	ListPushConfigs      = "ListTaskPushNotificationConfigs"
-	DeletePushConfig     = "DeleteTaskPushNotificationConfig"
-	GetExtendedAgentCard = "GetExtendedAgentCard"
+	SendMessage          = model.SendMessage
+	SendStreamingMessage = model.SendStreamingMessage
+	GetTask              = model.GetTask
+	ListTasks            = model.ListTasks
+	CancelTask           = model.CancelTask
+	SubscribeToTask      = model.SubscribeToTask
+	CreatePushConfig     = model.CreatePushConfig
+	GetPushConfig        = model.GetPushConfig
+	ListPushConfigs      = model.ListPushConfigs
+	DeletePushConfig     = model.DeletePushConfig
+	GetExtendedAgentCard = model.GetExtendedAgentCard
 )
 
 // foldBuffer is longer than any name that the protocol has.
@@ -97,20 +99,6 @@ func GRPCOperation(path string) string {
 	return KnownOperation(path)
 }
 
-// Sends reports whether an operation sends a message, which may create a task or continue one.
-func Sends(operation string) bool {
-	return operation == SendMessage || operation == SendStreamingMessage
-}
-
-// NamesTask reports whether an operation's request always names a task.
-func NamesTask(operation string) bool {
-	switch operation {
-	case GetTask, CancelTask, SubscribeToTask, CreatePushConfig, GetPushConfig, ListPushConfigs, DeletePushConfig:
-		return true
-	}
-	return false
-}
-
 // RESTOperation returns the operation and task id that an HTTP+JSON request names, if it is one. The path is
 // a cleaned one, and is matched from its end: what comes before may be a mount point, a version or the tenant
 // that the caller asked for, which is no identity.
@@ -175,15 +163,15 @@ func TaskState(spelling string) string {
 	case "working", "2":
 		return "working"
 	case "completed", "3":
-		return "completed"
+		return model.TaskCompleted
 	case "failed", "4":
-		return "failed"
+		return model.TaskFailed
 	case "canceled", "cancelled", "5": // The 0.3 proto doubles the l.
-		return "canceled"
+		return model.TaskCanceled
 	case "inputrequired", "6":
 		return "input-required"
 	case "rejected", "7":
-		return "rejected"
+		return model.TaskRejected
 	case "authrequired", "8":
 		return "auth-required"
 	}

@@ -80,7 +80,7 @@ func TestError(t *testing.T) {
 		{"-32001,5,404,NOT_FOUND,NotFound,TaskNotFoundError,task not found,TASK_NOT_FOUND", a2a.TaskNotFound, model.NotFound},
 		{"-31401,16,401,UNAUTHENTICATED", a2a.Unauthenticated, model.Unauthenticated},
 		{"-31403,7,403,UNAUTHORIZED,PERMISSION_DENIED", a2a.PermissionDenied, model.Denied},
-		{"-32002,TaskNotCancelableError", a2a.TaskNotCancelable, model.Failed},
+		{"-32002,TaskNotCancelableError", model.TaskNotCancelable, model.Failed},
 		{"-32007,AuthenticatedExtendedCardNotConfiguredError", "EXTENDED_AGENT_CARD_NOT_CONFIGURED", model.Failed},
 		{"-32603,13,INTERNAL,INTERNAL_ERROR", "INTERNAL_ERROR", model.Failed},
 		{"-32050", "-32050", model.Failed},
@@ -123,7 +123,7 @@ func FuzzNormalisingTwiceChangesNothing(f *testing.F) {
 			}
 		}
 		a2a.TaskState(text)
-		if operation, task := a2a.RESTOperation("GET", route.Clean(text)); task != "" && !a2a.NamesTask(operation) {
+		if operation, task := a2a.RESTOperation("GET", route.Clean(text)); task != "" && !model.NamesTask(operation) {
 			t.Errorf("%q has the task %q", operation, task)
 		}
 	})

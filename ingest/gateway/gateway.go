@@ -26,10 +26,6 @@ func Formats(mappings []config.Mapping) []ingest.Format {
 	return append([]ingest.Format{mappedFormat(mappings)}, formats...)
 }
 
-// unknownOperation is the operation of a call to an agent whose method is not logged or not the protocol's.
-// A caller can send any method, so its own word is not kept.
-const unknownOperation = "unknown"
-
 // request is one logged request. Its Principal is present and blank only where the log proves that nobody was
 // verified.
 type request struct {
@@ -128,13 +124,13 @@ func (r *reader) operation() (operation string, rest bool) {
 	case logged != "" && (byPath == "" || byPath != logged && r.Outcome.Text() == string(model.OK)):
 		return logged, false
 	// Any API may have /tasks/7, but only an agent has /message:send.
-	case byPath != "" && (r.toAgent || a2a.Sends(byPath)):
+	case byPath != "" && (r.toAgent || model.Sends(byPath)):
 		if task != "" {
 			r.Task = r.value(task)
 		}
 		return byPath, true
 	case r.toAgent && (method == http.MethodPost || method == "" && !r.Operation.Blank() || first(r.Task, r.answeredTask, r.Listed).Present()):
-		return unknownOperation, false
+		return model.UnknownOperation, false // A caller can send any method, so its own word is not kept.
 	}
 	return "", false
 }
@@ -144,17 +140,17 @@ func (r *reader) agentCall(operation string, status int) {
 	reason, byError := a2a.Error(r.Error.Text())
 	switch {
 	case r.unrouted && status == http.StatusForbidden:
-		r.Error = r.value(a2a.GatewayDenied)
+		r.Error = r.value(model.GatewayDenied)
 	case r.Outcome.Blank() && reason == "" && inTransit(status):
 		r.setOutcome(model.Unknown)
 	}
 
 	hidden, failed := false, status >= 400 || byError != model.OK && byError != model.Unknown
 	switch {
-	case a2a.Sends(operation):
+	case model.Sends(operation):
 		r.sentTask(failed)
 		hidden = r.Task.Blank() && r.CreatedTask.Blank() && !r.answeredMessage && (!r.requestShown || !failed)
-	case operation == unknownOperation:
+	case operation == model.UnknownOperation:
 		r.sentTask(failed)
 		hidden = !first(r.Task, r.CreatedTask, r.Listed).Present() && reason != a2a.MethodNotFound
 	case returnsTask(operation):

@@ -5,6 +5,7 @@ import (
 
 	"github.com/scopedrift/scopedrift/ingest/a2a"
 	"github.com/scopedrift/scopedrift/ingest/record"
+	"github.com/scopedrift/scopedrift/internal/model"
 )
 
 // member follows a path of the protocol's names.
@@ -28,13 +29,13 @@ func (r *reader) readRequest(operation string, body record.Value) {
 		return
 	}
 	switch {
-	case a2a.Sends(operation):
+	case model.Sends(operation):
 		r.requestShown = true
 		r.Task, r.Referenced = member(body, "message", "taskId"), member(body, "message", "referenceTaskIds")
 		settings := body.Get("configuration")
 		r.PushURL = first(member(settings, "taskPushNotificationConfig", "url"), member(settings, "pushNotificationConfig", "url"),
 			member(settings, "pushNotification", "url"))
-	case a2a.NamesTask(operation) && r.Task.Blank():
+	case model.NamesTask(operation) && r.Task.Blank():
 		// A 1.0 push call has both, and its id is the configuration's. Elsewhere a server ignores taskId, and a
 		// caller could hide behind one.
 		r.Task = body.Get("id")
@@ -58,7 +59,7 @@ func (r *reader) readResponse(operation string, body record.Value) {
 	}
 	switch {
 	case !body.IsObject() && !body.IsArray():
-	case a2a.Sends(operation):
+	case model.Sends(operation):
 		kind := body.Get("kind").Text()
 		r.answeredMessage = kind == "message" || body.Has("message")
 		r.answeredTask = first(r.answeredTask, body.Get("task", "id"), member(body, "message", "taskId"), member(body, "taskId"))

@@ -66,11 +66,11 @@ func hidesTasks(f *Fields, e *model.Event) bool {
 		return !f.Listed.Present() && (c.Outcome == model.OK || c.Outcome == model.Unknown)
 	case e.Task != "" || e.CreatedTask != "":
 		return false
-	case a2a.Sends(c.Operation):
+	case model.Sends(c.Operation):
 		// An agent may answer with a message alone, but a state is a task's.
 		return c.TaskState != "" || c.Outcome == model.NotFound
 	default:
-		return a2a.NamesTask(c.Operation) && c.Error != a2a.InvalidParams
+		return model.NamesTask(c.Operation) && c.Error != a2a.InvalidParams
 	}
 }
 
@@ -79,8 +79,9 @@ func (r *Events) agentCall(f *Fields, out *ingest.Output) {
 	c := &e.Call
 	c.Error, _ = a2a.Error(c.Error)
 	c.Skill, c.TaskState = text(f.Skill), a2a.TaskState(text(f.TaskState))
-	if !f.Principal.Present() {
-		c.Flags |= model.NoIdentity
+	// A gateway's reader has said so already where its log cannot name the caller.
+	if !f.Principal.Present() && !c.Flags.Has(model.NoIdentity) {
+		c.Flags |= model.NoIdentity | model.CallerOmitted
 	}
 	if hidesTasks(f, e) {
 		c.Flags |= model.TasksUnlogged
