@@ -112,12 +112,13 @@ func (a *Access) cardsOf(agent string) []*model.Card {
 	return cards
 }
 
-// findLostCards tells a card that was moved, which its agent still has, from one that is gone or broken.
+// findLostCards tells a card that was mended or moved, so that its agent still has a public one, from one that is
+// gone or broken.
 func (a *Access) findLostCards(ctx context.Context) error {
 	reported, err := a.events.ReportedCards(ctx)
 	a.Agents.LostCards = slices.DeleteFunc(reported, func(card model.Card) bool {
-		broken := slices.ContainsFunc(a.Documents.Broken, func(b model.BrokenRegister) bool { return b.File == card.File })
-		return !broken && len(a.cardsOf(card.Name)) > 0
+		return slices.ContainsFunc(a.cardsOf(card.Name), func(c *model.Card) bool { return c.File == card.File || !c.Extended }) &&
+			!slices.ContainsFunc(a.Documents.Broken, func(b model.BrokenRegister) bool { return b.File == card.File })
 	})
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/scopedrift/scopedrift/internal/config"
+	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/yamldoc"
 )
 
@@ -80,6 +81,10 @@ func TestMappingKeepsToItsOwnFiles(t *testing.T) {
 	if got := read(t, `{"time":"2026-11-30","provider":"shop","method":"GET","path":"/"}`, list...); got.Format != "neutral-events" {
 		t.Errorf("%+v", got.Input)
 	}
+	if got := read(t, `{"time":"2026-11-30","method":"GET","path":"/"}`, list...); got.Status != model.Unreadable {
+		t.Errorf("%+v", got.Input)
+	}
+	list = append(list, mappings(t, "mappings: {name: broker, fields: {time: at, action: name}}")...)
 	if got := read(t, `{"time":"2026-11-30","method":"GET","path":"/"}`, list...); got.Rejected != 1 || !strings.Contains(got.Problems[0], "mapping edge") {
 		t.Errorf("%+v", got.Input)
 	}
