@@ -9,15 +9,12 @@ import (
 // Plain makes text safe to show on one line. Whoever makes a call chooses its path and fields, and could otherwise
 // move a terminal's cursor, forge a line, or reorder what is shown.
 func Plain(text string) string {
-	unsafe := func(r rune) bool {
-		return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-	}
-	if !strings.ContainsFunc(text, unsafe) {
+	if !strings.ContainsFunc(text, unsafeRune) {
 		return strings.ToValidUTF8(text, "\uFFFD")
 	}
 	var out strings.Builder
 	for _, r := range text {
-		if unsafe(r) {
+		if unsafeRune(r) {
 			quoted := fmt.Sprintf("%+q", r)
 			out.WriteString(quoted[1 : len(quoted)-1])
 		} else {
@@ -25,6 +22,10 @@ func Plain(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func unsafeRune(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // markdownEscaper also breaks mentions, references and bare links, which a backslash does not stop.
