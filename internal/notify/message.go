@@ -61,7 +61,9 @@ type Problem struct {
 // numbered matches the words that differ between two reports of one failure: times, ports, temporary names.
 var numbered = regexp.MustCompile(`\S*\d\S*`)
 
-func (p Problem) key() string { return line(p.Subject) + "\n" + line(numbered.ReplaceAllString(p.Text, "#")) }
+func (p Problem) key() string {
+	return line(p.Subject) + "\n" + line(numbered.ReplaceAllString(p.Text, "#"))
+}
 
 // line makes any text one short line without secrets.
 func line(text string) string {
