@@ -93,5 +93,5 @@ func (c *Config) Validate() error {
 	case t.Retain.Duration < t.Window.Duration:
 		return fmt.Errorf("retain (%v) is shorter than window (%v), so calls would be pruned before they are judged: raise retain or lower window", t.Retain, t.Window)
 	}
-	return c.Review.validate()
+	return c.validate()
 }

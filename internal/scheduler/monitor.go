@@ -192,7 +192,7 @@ func (m *monitor) health(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (m *monitor) listen(address config.Address, log *slog.Logger) (stop func() error, err error) {
+func (m *monitor) listen(address config.Address, log *slog.Logger) (*http.Server, error) {
 	listener, err := net.Listen("tcp", string(address))
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with listen", err)
@@ -212,5 +212,5 @@ func (m *monitor) listen(address config.Address, log *slog.Logger) (stop func() 
 		}
 	}()
 	log.Info("listening", "address", listener.Addr().String())
-	return server.Close, nil
+	return server, nil
 }

@@ -110,11 +110,11 @@ func Serve(ctx context.Context, options Options) error {
 		s.Listen = s.settings.Listen
 	}
 	if s.Listen != "" {
-		stop, err := s.monitor.listen(s.Listen, s.Logger)
+		server, err := s.monitor.listen(s.Listen, s.Logger)
 		if err != nil {
 			return err
 		}
-		defer stop()
+		defer server.Close()
 	}
 	s.Logger.Info("serving", "workspace", s.Dir, "version", s.Version)
 	l := &loop{service: s, watcher: newWatcher(s.Dir, s.Logger), retries: backoff.NewExponentialBackOff()}
@@ -165,7 +165,8 @@ func (l *loop) serve(ctx context.Context) {
 			if l.watcher.matters(event) {
 				stir()
 			}
-		case <-l.watcher.faults: // The queue of events has overflowed.
+		case err := <-l.watcher.faults:
+			l.Logger.Info("events were lost, so every file is looked at again", "cause", err)
 			stir()
 		case <-poll.C:
 			stir()
