@@ -53,6 +53,10 @@ type File struct {
 	Size     int64
 	Modified time.Time
 	Open     func() (io.ReadCloser, error)
+	// Rows, if set, is read in place of Open.
+	Rows *Rows
+	// Remote: opening it takes a round trip over a network.
+	Remote bool
 	// Replaces: when it changes, its events take the place of all that its path brought before.
 	Replaces bool
 }

@@ -21,6 +21,8 @@ type Output struct {
 	sheet string
 	line  int64
 	parts int32
+	// group is the row that the current record came in, if it came in one.
+	group Row
 }
 
 // Event records an event. One record may give several; the first is the one that is counted.
@@ -55,6 +57,9 @@ func (o *Output) write(e *model.Event) {
 	if e.Time.Before(o.options.Horizon) && !e.Call.Kind.Lasting() {
 		o.input.Horizon = o.options.Horizon
 		return
+	}
+	if o.group.Weight > 1 {
+		e = o.group.weigh(e)
 	}
 	o.sink.Write(e, model.Origin{Input: o.input.ID, Record: o.input.Records, Part: o.parts})
 	o.parts++
@@ -156,15 +161,19 @@ func (o *Output) take(read RecordReader, rec record.Record) {
 	if err == nil {
 		err = read(rec.Value, o)
 	}
+	events := max(o.group.Weight, 1)
+	records := events + o.group.Duplicates
+	o.input.Records += records - 1
 	switch {
 	case o.parts > 0:
-		o.input.Loaded++
+		o.input.Loaded += events
+		o.input.Duplicate += o.group.Duplicates
 		o.Problem("part of the record", err)
 	case err != nil:
-		o.input.Rejected++
+		o.input.Rejected += records
 		o.input.LastRejected = o.input.Records
 		o.problem(err.Error())
 	default:
-		o.input.Ignored++
+		o.input.Ignored += records
 	}
 }

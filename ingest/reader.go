@@ -81,6 +81,9 @@ func (r *Reader) Read(file File, id int32) (model.Input, model.Contents) {
 }
 
 func (r *Reader) open(file File, out *Output) error {
+	if file.Rows != nil {
+		return r.readRows(file.Rows, out)
+	}
 	source, err := file.Open()
 	if err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,6 +31,11 @@ type ingestion struct {
 	// vanished lists, by size, the logs whose paths no longer exist, in case they were renamed.
 	vanished map[int64][]*model.Input
 	accounts map[string]*model.Input
+	// remembered holds the paths that are known from the ledger and were not listed again, and gone those of them
+	// that could not be found when they were wanted.
+	remembered, gone map[string]bool
+	// stale holds the paths that the next pass must read although they have not changed.
+	stale map[string]bool
 }
 
 // ingest reads what is new into the store, and every document afresh.
@@ -40,11 +44,13 @@ func (r *run) ingest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	files, err := r.listFiles(ctx, ledger)
+	remotes, err := r.listRemotes(ctx, ledger)
+	defer closeRemotes(remotes)
 	if err != nil {
 		return err
 	}
-	g := r.newIngestion(ledger, files)
+	files := r.listFiles(remotes)
+	g := r.newIngestion(ledger, files, remotes)
 
 	// Registers come first, since they name the request fields to keep. One that turns up under another name
 	// costs a second reading of the logs that hold such fields.
@@ -60,6 +66,12 @@ func (r *run) ingest(ctx context.Context) error {
 		if err := g.pass(ctx, slices.DeleteFunc(slices.Clone(files), func(f ingest.File) bool { return !wanted(f) })); err != nil {
 			return err
 		}
+	}
+	if err := g.readLakes(ctx, remotes); err != nil {
+		return err
+	}
+	if err := g.saveSettled(ctx, remotes); err != nil {
+		return err
 	}
 
 	useful := slices.ContainsFunc(slices.Collect(maps.Values(ledger.Current)), func(in *model.Input) bool { return in.Class != "" })
@@ -81,8 +93,16 @@ func (r *run) input(path string) *model.Input {
 	return r.inputs[i]
 }
 
-func (r *run) newIngestion(ledger *store.Ledger, files []ingest.File) *ingestion {
-	g := &ingestion{run: r, ledger: ledger, recipes: map[string]string{}, vanished: map[int64][]*model.Input{}, accounts: map[string]*model.Input{}}
+func (r *run) newIngestion(ledger *store.Ledger, files []ingest.File, remotes []*remote) *ingestion {
+	g := &ingestion{
+		run: r, ledger: ledger, recipes: map[string]string{}, vanished: map[int64][]*model.Input{}, accounts: map[string]*model.Input{},
+		remembered: map[string]bool{}, gone: map[string]bool{}, stale: map[string]bool{},
+	}
+	for _, m := range remotes {
+		for _, f := range m.files {
+			g.remembered[f.Path] = m.settled.Ranges.Contains(f.Path)
+		}
+	}
 	// A clock set in the future must not prune what the present still needs.
 	clock := slices.MinFunc([]time.Time{r.AsOf, r.started}, time.Time.Compare)
 	g.options = ingest.Options{
@@ -98,7 +118,7 @@ func (r *run) newIngestion(ledger *store.Ledger, files []ingest.File) *ingestion
 		present[f.Path] = true
 	}
 	for _, in := range ledger.Current {
-		if !present[in.Path] && in.Class == model.ClassLog {
+		if !present[in.Path] && in.Class == model.ClassLog && !isRemote(in.Path) {
 			g.vanished[in.Size] = append(g.vanished[in.Size], in)
 		}
 	}
@@ -111,7 +131,7 @@ func (g *ingestion) pass(ctx context.Context, files []ingest.File) error {
 	var total int64
 	for _, f := range files {
 		j := &job{file: f, earlier: g.ledger.Current[f.Path]}
-		if j.earlier != nil && j.earlier.Size == f.Size && j.earlier.Modified.Equal(f.Modified) && !g.outdated(j.earlier) {
+		if j.earlier != nil && j.earlier.Size == f.Size && j.earlier.Modified.Equal(f.Modified) && !g.outdated(j.earlier) && !g.stale[f.Path] {
 			g.accounts[f.Path] = j.earlier
 			continue
 		}
@@ -162,14 +182,18 @@ func (g *ingestion) readAll(ctx context.Context, jobs []*job, load *store.Load) 
 	}
 	slices.SortStableFunc(queue, func(a, b *job) int { return cmp.Compare(large(b), large(a)) })
 
-	var next atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
+	ready := prefetch(ctx, group, queue)
 	for range workers {
 		writer := load.Writer()
 		reader := ingest.NewReader(g.options, writer)
 		group.Go(func() error {
-			for i := next.Add(1) - 1; i < int64(len(queue)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				g.read(ctx, queue[i], reader)
+			for j := range ready {
+				g.read(ctx, j, reader)
+				j.file.Open = nil // It may hold the file's bytes.
+				if j.file.Replaces && j.failure != nil {
+					return &partialError{j.file.Path, j.failure}
+				}
 			}
 			writer.Flush()
 			return ctx.Err()

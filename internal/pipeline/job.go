@@ -1,10 +1,13 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/scopedrift/scopedrift/ingest"
@@ -20,6 +23,10 @@ type job struct {
 	earlier *model.Input
 	// unchanged: its bytes are those of earlier. continues: they begin with them.
 	unchanged, continues bool
+	// gone: it was only remembered, and has turned out to be there no longer.
+	gone bool
+	// failure is what kept its bytes or rows from arriving.
+	failure error
 
 	input    model.Input
 	contents model.Contents
@@ -53,7 +60,7 @@ func hashOf(file ingest.File, bytes int64) string {
 // recognised first.
 func (g *ingestion) read(ctx context.Context, j *job, reader *ingest.Reader) {
 	file := j.file
-	if candidates := g.vanished[file.Size]; j.earlier == nil && len(candidates) > 0 {
+	if candidates := g.vanished[file.Size]; j.earlier == nil && len(candidates) > 0 && !file.Replaces {
 		hash := hashOf(file, file.Size)
 		if i := slices.IndexFunc(candidates, func(in *model.Input) bool { return in.SHA256 == hash && !g.outdated(in) }); hash != "" && i >= 0 {
 			j.earlier, j.unchanged = candidates[i], true
@@ -69,11 +76,30 @@ func (g *ingestion) read(ctx context.Context, j *job, reader *ingest.Reader) {
 	if old := j.earlier; old != nil && old.Class == model.ClassLog && (j.continues || file.Replaces) {
 		j.id = old.ID
 	}
+	j.input, j.contents = reader.Read(j.watched(ctx), j.id)
+	if j.gone = g.remembered[file.Path] && errors.Is(j.failure, fs.ErrNotExist); j.gone {
+		j.failure = nil
+	}
+}
+
+// watched is the job's file, made to stop with the run and to note why it could not be fetched.
+func (j *job) watched(ctx context.Context) ingest.File {
+	file := j.file
 	file.Open = func() (io.ReadCloser, error) {
 		source, err := j.file.Open()
+		j.failure = err
 		return interruptible{source, ctx}, err
 	}
-	j.input, j.contents = reader.Read(file, j.id)
+	if rows := file.Rows; rows != nil {
+		file.Rows = &ingest.Rows{Format: rows.Format, All: func(yield func(ingest.Row, error) bool) {
+			for row, err := range rows.All {
+				if j.failure = cmp.Or(err, ctx.Err()); !yield(row, j.failure) {
+					return
+				}
+			}
+		}}
+	}
+	return file
 }
 
 // interruptible ends the reading of a long file when the run is cancelled.
@@ -92,6 +118,10 @@ func (r interruptible) Read(p []byte) (int, error) {
 // settle accounts for a job, and returns its change to the store if it has one.
 func (g *ingestion) settle(j *job, renamed map[int32]bool) (store.Entry, bool) {
 	in, old := &j.input, j.earlier
+	if j.gone {
+		g.accounts[j.file.Path], g.gone[j.file.Path] = old, true
+		return store.Entry{}, false
+	}
 	g.accounts[j.file.Path] = in
 	if in.Status == "" {
 		*in = *old

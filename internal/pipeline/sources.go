@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"context"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,14 +8,22 @@ import (
 	"github.com/scopedrift/scopedrift/ingest"
 	"github.com/scopedrift/scopedrift/ingest/source"
 	"github.com/scopedrift/scopedrift/internal/config"
-	"github.com/scopedrift/scopedrift/internal/store"
 )
 
-// listFiles lists what there is to read.
-func (r *run) listFiles(_ context.Context, _ *store.Ledger) ([]ingest.File, error) {
+// listFiles lists the files that there are to read. A lake's days are not among them.
+func (r *run) listFiles(remotes []*remote) []ingest.File {
 	files := ingest.Discover(r.Dir, r.ownOutput())
 	for _, s := range r.Config.Sources {
-		files = append(files, r.listLocal(s)...)
+		if s.Local() {
+			files = append(files, r.listLocal(s)...)
+		}
+	}
+	for _, m := range remotes {
+		if m.failure != nil {
+			files = append(files, source.Failed(m.Name(), m.failure))
+		} else if m.lake == nil {
+			files = append(files, m.files...)
+		}
 	}
 	// Sources may overlap each other and the workspace.
 	seen := make(map[string]bool, len(files))
@@ -24,7 +31,7 @@ func (r *run) listFiles(_ context.Context, _ *store.Ledger) ([]ingest.File, erro
 		again := seen[f.Path]
 		seen[f.Path] = true
 		return again
-	}), nil
+	})
 }
 
 // listLocal names a source's files as the configuration does, absolutely or from the workspace. Those inside the
