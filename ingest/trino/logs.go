@@ -50,7 +50,7 @@ var logs = map[string]log{
 	},
 	"neutral": {
 		format: "neutral-events", records: "ARRAY[line]", id: "id", time: isoTime("time"), path: withoutQuery("path"),
-		groupable: fmt.Sprintf("%s IN ('', 'call') AND %s = ''", field("kind"), field("created_task")),
+		groupable: fmt.Sprintf("%s IN ('', 'call') AND %s = '' AND %s = ''", field("kind"), field("task"), field("created_task")),
 		varies:    "name IN ('id', 'time', 'path', 'params', 'source_ip', 'user_agent')",
 		kept: func(providers []string) []string {
 			// An A2A call's path names its task.

@@ -135,6 +135,8 @@ func testOddRecords(w *twins) {
 		strings.ReplaceAll(hourly(yesterday, "/accounts/x/", ""), "T", " ")+
 		hourly(yesterday, "/nameless/y/", `,"provider":""`)+
 		hourly(yesterday, "/a/../tasks/", `,"operation":"GetTask"`)+
+		strings.NewReplacer("POST", "GET", `"status":200`, `"status":404,"operation":"GetTask"`).Replace(hourly(yesterday, "/tasks/", ""))+
+		hourly(yesterday, "/poll/one/task/x/", `,"operation":"GetTask","Task":"t-1","outcome":"not_found"`)+
 		hourly(yesterday, "/mint/token/z/", `,"Kind":"issued"`)+
 		"not JSON\n\n"+`{"time":"2026-11-30T25:00:00Z","provider":"shop"}`+"\n")
 	w.wantCount(w.same(end), model.ScopeCreep, 48)

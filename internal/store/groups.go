@@ -14,15 +14,15 @@ type Coarse struct {
 	Edge bool
 }
 
-// coarseGroups finds the groups that are no calls, that lie across an end of the window, or whose events another
-// input may hold too: a duplicate can be told only between single events.
+// coarseGroups finds the groups that are no calls, or calls on a task, whose order matters; that lie across an end
+// of the window; or whose events another input may hold too, since a duplicate shows only between single events.
 const coarseGroups = `
 WITH inside AS (FROM event WHERE weight > 1 AND time + span >= $1 AND time <= $2),
 rival AS (
   SELECT actor, call, time // 86400000000 AS day, input, min(time) AS first, max(time + span) AS last
   FROM event WHERE kind = 0 AND time + span >= $1 GROUP BY ALL)
 SELECT path, time, event_id, bool_and(edge) FROM (
-  SELECT input, time, event_id, false AS edge FROM event WHERE weight > 1 AND kind <> 0
+  SELECT input, time, event_id, false AS edge FROM event WHERE weight > 1 AND (kind <> 0 OR task <> '')
   UNION ALL
   SELECT input, time, event_id, true FROM inside WHERE time < $1 OR time + span > $2
   UNION ALL
