@@ -154,7 +154,7 @@ func (a *Access) refine(ctx context.Context) error {
 		focus = a.handles().all(a.Focus)
 	}
 	for _, c := range a.Credentials {
-		plans, focused := c.Plans(), slices.Contains(focus, c)
+		plans, focused := c.Plans(), a.Focus == Everyone || slices.Contains(focus, c)
 		for _, u := range c.Uses {
 			if len(plans) > 0 {
 				u.Judgement = Judge(plans, u)

@@ -86,10 +86,17 @@ func (w *Widening) compareRegisters(old, now *Plan) {
 	if len(old.Resources) > 0 && len(now.Resources) == 0 {
 		w.say(register.Line, "no longer names its resource, %s", model.List(old.Resources))
 	}
-	for _, name := range missing(register.Credentials, old.Task.Credentials) {
+	// Saying whose a name is binds nothing new.
+	names := slices.Clone(register.Credentials)
+	for i, name := range names {
+		if _, bare, _ := strings.Cut(name, "/"); containsFold(old.Task.Credentials, bare) {
+			names[i] = bare
+		}
+	}
+	for _, name := range missing(names, old.Task.Credentials) {
 		w.say(register.CredentialsLine, "gains the credential %s", name)
 	}
-	for _, name := range missing(old.Task.Credentials, register.Credentials) {
+	for _, name := range missing(old.Task.Credentials, slices.Concat(names, register.Credentials)) {
 		w.say(register.CredentialsLine, "no longer binds the credential %s", name)
 	}
 	covered := func(patterns []*Matcher, m *Matcher) bool {

@@ -75,7 +75,7 @@ var endpoints = sync.OnceValue(func() *table {
 		case "P":
 			t.levels[cells[1]] = cells[2]
 		case "E":
-			t.add(&endpoint{method: cells[1], path: strings.Replace(cells[2], "/organizations/", "/orgs/", 1), permissions: strings.Fields(cells[3])})
+			t.add(&endpoint{method: cells[1], path: namedRoot(cells[2], "", ""), permissions: strings.Fields(cells[3])})
 		}
 	}
 	return t

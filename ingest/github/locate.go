@@ -34,7 +34,7 @@ func locate(scratch *record.Scratch, method, path, repo, org string) (model.Loca
 			text = lower(value)
 		case s.spanning != "" && strings.Contains(value, "%2F"):
 			// heads%2Fmain is heads/main to GitHub.
-			return locate(scratch, method, path[:from]+route.OpenSlashes(path[from:]), repo, org)
+			return locate(scratch, method, strings.Replace(path[:from], unnamed, "", 1)+route.OpenSlashes(path[from:]), repo, org)
 		case s.role == literal:
 		default:
 			if s.role == caseBlind {

@@ -17,6 +17,7 @@ func Clean(path string) string { return clean(path, false) }
 
 var (
 	placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
+	byID        = regexp.MustCompile(`^<\w+#\d+>$`)
 	remainder   = regexp.MustCompile(`\{[^{}/]*\.\.\.\}`)
 )
 
@@ -28,10 +29,10 @@ func CleanPattern(pattern string) string {
 	return clean(pattern, true)
 }
 
-// reserved marks the bytes that stay encoded: wildcards, placeholders, delimiters and controls.
+// reserved marks the bytes that stay encoded: wildcards, placeholders, delimiters, spaces and controls.
 var reserved = func() (table [256]bool) {
 	for c := range table {
-		table[c] = c < 0x20 || c == 0x7f || strings.IndexByte(`%?#{}*<>\`, byte(c)) >= 0
+		table[c] = c <= ' ' || c == 0x7f || strings.IndexByte(`%?#{}*<>\`, byte(c)) >= 0
 	}
 	return table
 }()
@@ -61,7 +62,11 @@ func clean(path string, wildcards bool) string {
 	if isClean(path) {
 		return path
 	}
-	if end := strings.IndexAny(path, "?#"); end >= 0 {
+	ends := "?#"
+	if wildcards {
+		ends = "?" // A pattern has no fragment, and may spell an id as <repo#7>.
+	}
+	if end := strings.IndexAny(path, ends); end >= 0 {
 		path = path[:end]
 	}
 	if scheme, rest, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
@@ -82,6 +87,9 @@ func clean(path string, wildcards bool) string {
 
 func recode(segment string, wildcards bool) string {
 	const digits = "0123456789ABCDEF"
+	if wildcards && byID.MatchString(segment) {
+		return segment
+	}
 	out := make([]byte, 0, len(segment))
 	for i := 0; i < len(segment); i++ {
 		c := [1]byte{segment[i]}

@@ -64,6 +64,9 @@ func Open(ctx context.Context, path string, options Options) (*Store, error) {
 }
 
 func (s *Store) open(ctx context.Context, options Options) error {
+	if strings.Contains(s.path, "?") {
+		return errors.New("DuckDB would put its write-ahead log elsewhere for a path with a question mark: name another with --store")
+	}
 	if _, err := os.Stat(s.path); options.ReadOnly && errors.Is(err, fs.ErrNotExist) {
 		return ErrNoStore
 	}

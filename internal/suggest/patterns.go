@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,7 +36,7 @@ func (d *Draft) group(uses []*analyze.Use) []*group {
 	groups := map[model.CallPattern][]*analyze.Use{}
 	for key, uses := range byRoute {
 		if key.Path != "" {
-			key.Path = d.writable(key.Method, pathOf(uses), uses[0])
+			key.Path = pathOf(uses)
 		}
 		groups[key] = append(groups[key], uses...)
 	}
@@ -72,22 +71,6 @@ func pathOf(uses []*analyze.Use) string {
 		folder = top
 	}
 	return strings.TrimSuffix(pattern, "**") + folder + "/**"
-}
-
-var byID = regexp.MustCompile(`<[\w-]+#([^<>/]+)>`)
-
-// writable spells a resource that is known only by its id in a way that still matches the call.
-func (d *Draft) writable(method, path string, u *analyze.Use) string {
-	for _, spelling := range []string{"$1", "*", "*/*"} {
-		if !analyze.Unnamed(path) {
-			break
-		}
-		call := model.DeclaredCall{CallPattern: model.CallPattern{Method: method, Path: byID.ReplaceAllString(path, spelling)}}
-		if plan := d.access.Draft(&model.Register{Calls: []model.DeclaredCall{call}}, d.provider); analyze.Judge([]*analyze.Plan{plan}, u).Verdict != analyze.Unregistered {
-			return call.Path
-		}
-	}
-	return path
 }
 
 // manySiblings is how many paths must differ in one segment alone for it to be taken as a name.

@@ -134,7 +134,7 @@ func (d *Draft) listRefusals() {
 func (d *Draft) forbid() {
 	tried := map[model.CallPattern]bool{}
 	add := func(pattern model.CallPattern) bool {
-		if kept, known := tried[pattern]; known || analyze.Unnamed(pattern.Path+pattern.Resource) {
+		if kept, known := tried[pattern]; known {
 			return kept
 		}
 		plan := d.access.Draft(&model.Register{Calls: d.Register.Calls, Forbidden: []model.CallPattern{pattern}}, d.provider)
