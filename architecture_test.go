@@ -24,7 +24,9 @@ var layers = [][]string{
 func under(pkg, name string) bool { return pkg == name || strings.HasPrefix(pkg, name+"/") }
 
 func layerOf(pkg string) int {
-	return slices.IndexFunc(layers, func(names []string) bool { return slices.ContainsFunc(names, func(name string) bool { return under(pkg, name) }) })
+	return slices.IndexFunc(layers, func(names []string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return under(pkg, name) })
+	})
 }
 
 func TestImportsRunOneWay(t *testing.T) {
@@ -33,7 +35,9 @@ func TestImportsRunOneWay(t *testing.T) {
 		t.Fatal(err)
 	}
 	stages := layers[2]
-	stageOf := func(pkg string) int { return slices.IndexFunc(stages, func(name string) bool { return under(pkg, name) }) }
+	stageOf := func(pkg string) int {
+		return slices.IndexFunc(stages, func(name string) bool { return under(pkg, name) })
+	}
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
 		pkg := strings.TrimPrefix(paths[0], module)

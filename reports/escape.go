@@ -3,18 +3,19 @@ package reports
 import (
 	"fmt"
 	"strings"
-	"unicode"
+
+	"github.com/scopedrift/scopedrift/internal/model"
 )
 
 // Plain makes text safe to show on one line. Whoever makes a call chooses its path and fields, and could otherwise
 // move a terminal's cursor, forge a line, or reorder what is shown.
 func Plain(text string) string {
-	if !strings.ContainsFunc(text, unsafeRune) {
+	if !strings.ContainsFunc(text, model.Unsafe) {
 		return strings.ToValidUTF8(text, "\uFFFD")
 	}
 	var out strings.Builder
 	for _, r := range text {
-		if unsafeRune(r) {
+		if model.Unsafe(r) {
 			quoted := fmt.Sprintf("%+q", r)
 			out.WriteString(quoted[1 : len(quoted)-1])
 		} else {
@@ -22,10 +23,6 @@ func Plain(text string) string {
 		}
 	}
 	return out.String()
-}
-
-func unsafeRune(r rune) bool {
-	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // markdownEscaper also breaks mentions, references and bare links, which a backslash does not stop.

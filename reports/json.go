@@ -40,9 +40,17 @@ func JSON(w io.Writer, r *model.Report) error {
 
 // WriteJSON writes a value as all of scopedrift's JSON is written.
 func WriteJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(escaping{w})
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+// escaping gets whole values, since an encoder writes each at once.
+type escaping struct{ io.Writer }
+
+func (e escaping) Write(p []byte) (int, error) {
+	_, err := e.Writer.Write(model.EscapeQuoted(p))
+	return len(p), err
 }
 
 func orEmpty[T any](list []T) []T {

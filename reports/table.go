@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/scopedrift/scopedrift/internal/model"
 )
 
 // Rows writes a query's result as it comes.
@@ -63,16 +65,7 @@ type jsonRows struct {
 func (*jsonRows) Columns([]string) {}
 
 func (r *jsonRows) Row(values []sql.NullString) error {
-	// DuckDB escapes the ASCII controls only. The others are inside strings, where \u keeps their meaning.
-	var escaped strings.Builder
-	for _, c := range values[0].String {
-		if unsafeRune(c) {
-			fmt.Fprintf(&escaped, `\u%04x`, c)
-		} else {
-			escaped.WriteRune(c)
-		}
-	}
-	_, err := r.out.WriteString(r.before + "  " + escaped.String())
+	_, err := r.out.Write(model.EscapeQuoted([]byte(r.before + "  " + values[0].String)))
 	r.before = ",\n"
 	return err
 }

@@ -26,17 +26,9 @@ type Fields struct {
 	Flags model.Flags
 }
 
-// EventFields lists the names of a neutral event's fields.
-var EventFields = []string{
-	"time", "provider", "instance", "id", "kind", "credential", "principal", "tenant", "session", "method", "path", "action",
-	"status", "outcome", "error", "permission", "resource", "resource_tenant", "public", "params", "source_ip", "user_agent",
-	"operation", "task", "created_task", "task_state", "listed_tasks", "referenced_tasks", "skill", "scopes", "push_url",
-	"artifacts", "continued", "parent", "expires_at", "approver",
-}
+var eventColumns = record.NewColumns(model.EventFields...)
 
-var eventColumns = record.NewColumns(EventFields...)
-
-// Field returns the field with one of the EventFields names, or nil.
+// Field returns the field with one of the model.EventFields names, or nil.
 func (f *Fields) Field(name string) *record.Value {
 	switch name {
 	case "time":

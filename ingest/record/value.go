@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"github.com/valyala/fastjson"
+
+	"github.com/scopedrift/scopedrift/internal/secrets"
 )
 
 // Record is one entry of a file, or a place where one could not be read.
@@ -244,10 +246,10 @@ func Parse(text string) (Value, error) {
 
 var errMalformed = errors.New("not valid JSON")
 
-// Quote shows the start of a bad value in a message. It is too short to give away a token.
+// Quote shows the start of a bad value in a message, without any secret in it.
 func Quote(text string) string {
 	const most = 24
-	if len(text) > most {
+	if text = secrets.Redact(text); len(text) > most {
 		return strconv.Quote(strings.ToValidUTF8(text[:most/2], "") + "…")
 	}
 	return strconv.Quote(text)

@@ -61,7 +61,7 @@ func Write(r *model.Register, notes Notes) ([]byte, error) {
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	err := encoder.Encode(&yaml.Node{Kind: yaml.DocumentNode, HeadComment: notes.Head, FootComment: notes.Foot, Content: []*yaml.Node{(*yaml.Node)(doc)}})
-	return out.Bytes(), err
+	return model.EscapeQuoted(out.Bytes()), err
 }
 
 func declared(call model.DeclaredCall) *mapping {
@@ -84,7 +84,11 @@ func declared(call model.DeclaredCall) *mapping {
 type mapping yaml.Node
 
 func scalar(text string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	if strings.ContainsFunc(text, model.Unsafe) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
 }
 
 func (m *mapping) add(key string, value *yaml.Node) {

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -11,7 +10,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/scopedrift/scopedrift/ingest"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/secrets"
 	"github.com/scopedrift/scopedrift/internal/yamldoc"
@@ -63,7 +64,7 @@ func Parse(path string, raw []byte) (*Config, error) {
 	if len(raw) > yamldoc.MaxBytes {
 		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", path, yamldoc.MaxBytes>>20)
 	}
-	text, err := io.ReadAll(ingest.Text(bytes.NewReader(raw)))
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

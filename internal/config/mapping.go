@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/scopedrift/scopedrift/ingest/neutral"
+	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/yamldoc"
 )
 
@@ -27,9 +27,9 @@ type Mapping struct {
 // Validate implements yamldoc.Validator.
 func (m *Mapping) Validate() error {
 	for _, field := range slices.Sorted(maps.Keys(m.Fields)) {
-		if !slices.Contains(neutral.EventFields, field) {
+		if !slices.Contains(model.EventFields, field) {
 			return fmt.Errorf("mapping %s: %q is not a field of a neutral event: did you mean %q? Write each as field: JSON key",
-				m.Name, field, yamldoc.Nearest(field, neutral.EventFields))
+				m.Name, field, yamldoc.Nearest(field, model.EventFields))
 		}
 		if m.Fields[field] == "" {
 			return fmt.Errorf("mapping %s: give the JSON key that holds %s", m.Name, field)

@@ -231,3 +231,11 @@ type Origin struct {
 	// Part counts the events of one record from zero.
 	Part int32
 }
+
+// EventFields lists the names of a neutral event's fields.
+var EventFields = []string{
+	"time", "provider", "instance", "id", "kind", "credential", "principal", "tenant", "session", "method", "path", "action",
+	"status", "outcome", "error", "permission", "resource", "resource_tenant", "public", "params", "source_ip", "user_agent",
+	"operation", "task", "created_task", "task_state", "listed_tasks", "referenced_tasks", "skill", "scopes", "push_url",
+	"artifacts", "continued", "parent", "expires_at", "approver",
+}
