@@ -140,7 +140,7 @@ func (r *Revocation) judgeCalls(uses []*Use) {
 			r.Confirmed = new(u.Evidence("it was turned away"))
 		}
 		switch {
-		case u.Late || !r.Covers(u):
+		case u.Late || !r.Covers(u) && (!r.shown || !turned || u.First.Before(r.At)):
 		case u.Need().Free && !r.Whole() && r.Cause != OwnerDisabled:
 		case u.Succeeded() && !u.OpenToAll() || u.Call.Flags.Has(model.Authorized):
 			u.Late, r.Succeeded = true, append(r.Succeeded, u)

@@ -29,7 +29,7 @@ func (a *Access) bind() {
 	index := a.handles()
 	a.Tasks = slices.DeleteFunc(a.Tasks, func(t *Task) bool { return !a.bindTask(t, index) })
 	for _, name := range a.Edits.brokenCredentials {
-		for _, c := range index.all(name) {
+		for _, c := range withSessions(index.all(name)) {
 			c.Unjudged = true
 		}
 	}
@@ -58,8 +58,11 @@ func (a *Access) handles() handles {
 				names = append(names, value, strings.TrimPrefix(value, scheme+"/"), scheme+"/"+value)
 			}
 		}
-		if strings.HasSuffix(c.Owner, "[bot]") {
+		if c.machineOwned() {
 			names = append(names, c.Owner)
+		}
+		if org := c.holder().org; org != "" {
+			names = append(names, org+"/"+c.Owner)
 		}
 		for _, id := range model.Set(ids) {
 			h.ids[id] = append(h.ids[id], c)
@@ -87,24 +90,44 @@ func (h handles) find(name, provider string) ([]*Credential, error) {
 		return found, nil
 	}
 	found := filter(h.names[strings.ToLower(name)], ofProvider)
-	holder := func(c *Credential) string {
-		return c.Ref.Provider + "\x00" + c.Instance + "\x00" + strings.ToLower(c.Owner)
-	}
 	// A former owner's dead token does not make the name ambiguous.
 	deciding := filter(found, (*Credential).Live)
 	if len(deciding) == 0 {
 		deciding = found
 	}
-	if slices.ContainsFunc(deciding, func(c *Credential) bool { return holder(c) != holder(deciding[0]) }) {
+	if len(deciding) == 0 {
+		return nil, nil
+	}
+	// One of unknown organisation fits any, so the others are held against one that names it.
+	first := deciding[max(slices.IndexFunc(deciding, func(c *Credential) bool { return c.holder().org != "" }), 0)]
+	if slices.ContainsFunc(deciding, func(c *Credential) bool { return !first.sameOwner(c) }) {
 		return found, fmt.Errorf("%q is ambiguous: it names %s; write owner/name or the id, or add provider", name, describeAll(deciding))
 	}
-	return filter(found, func(c *Credential) bool { return holder(c) == holder(deciding[0]) }), nil
+	return filter(found, first.sameOwner), nil
+}
+
+func (c *Credential) sameOwner(other *Credential) bool {
+	org, otherOrg := c.holder().org, other.holder().org
+	return c.Ref.Provider == other.Ref.Provider && c.Instance == other.Instance && strings.EqualFold(c.Owner, other.Owner) &&
+		(org == otherOrg || org == "" || otherOrg == "")
+}
+
+// withSessions adds the sessions of the credentials' holders: a key can do through one all that it may not do itself.
+func withSessions(credentials []*Credential) []*Credential {
+	all := slices.Clone(credentials)
+	for _, c := range credentials {
+		if c.pool != nil {
+			all = append(all, c.pool.sessions...)
+		}
+	}
+	return all
 }
 
 func describeAll(credentials []*Credential) string {
 	var list []string
 	for _, c := range credentials {
-		list = append(list, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s of %s", c.Ref.Provider, c.Type, c.Label(), cmp.Or(c.Owner, "an unknown owner"))), " "))
+		owner := strings.TrimPrefix(c.holder().org+"/"+cmp.Or(c.Owner, "an unknown owner"), "/")
+		list = append(list, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s of %s", c.Ref.Provider, c.Type, c.Label(), owner)), " "))
 	}
 	return model.List(list)
 }
@@ -124,7 +147,7 @@ func (a *Access) bindTask(t *Task, index handles) bool {
 		} else if len(found) == 0 {
 			t.Unmatched = append(t.Unmatched, name)
 		}
-		for _, c := range found {
+		for _, c := range withSessions(found) {
 			if n := len(c.Tasks); n == 0 || c.Tasks[n-1] != t {
 				t.Bound, c.Tasks = append(t.Bound, c), append(c.Tasks, t)
 			}

@@ -26,6 +26,8 @@ type Credential struct {
 	State             model.State
 	// Ambiguous: some events may be its or another's, so silence proves nothing about it.
 	Ambiguous bool
+	// Borrows: no inventory lists it, and its grants are judged on another credential of its owner.
+	Borrows bool
 
 	// Listed is its latest inventory row, or nil if it is known from logs alone.
 	Listed *Version
@@ -62,7 +64,12 @@ type Credential struct {
 	tracks   []*track
 	earlier  []*Use
 	parentID string
-	// loggedOrg is the organisation of its first logged call.
+	pool     *pool
+	// unlogged: the request logs are another instance's.
+	unlogged bool
+	// lastCall is the last time that a log shows it authenticating, whatever came of the call.
+	lastCall time.Time
+	// loggedOrg is the organisation of its first logged call, or of its issuing.
 	loggedOrg string
 	issued    *Use
 	// loggedScopes is the latest call that showed its scopes.
@@ -147,6 +154,7 @@ func (c *Credential) observe(u *Use) {
 		c.Events = append(c.Events, u)
 		if u.Call.Kind == model.KindIssued && c.issued == nil && u.Succeeded() {
 			c.issued, c.Created, c.Owner = u, cmp.Or(c.Created, u.First), cmp.Or(c.Owner, u.Actor.Principal)
+			c.loggedOrg = cmp.Or(c.loggedOrg, u.Call.Org)
 			if !c.Expires.Known && !u.Detail.ExpiresAt.IsZero() {
 				c.Expires = model.At(u.Detail.ExpiresAt)
 			}
@@ -165,6 +173,9 @@ func (c *Credential) observe(u *Use) {
 	} else {
 		c.Uses = append(c.Uses, u)
 	}
+	if u.Call.Outcome != model.Unauthenticated && (u.Call.Log != model.LogAudit || !u.Call.Flags.Has(model.Indirect)) {
+		c.lastCall = latest(c.lastCall, u.Last)
+	}
 	if !u.Refused() && (c.LoggedUse == nil || u.Last.After(c.LoggedUse.Last)) {
 		c.LoggedUse = u
 	}
@@ -174,12 +185,18 @@ func (c *Credential) observe(u *Use) {
 	}
 }
 
+// machineOwned reports whether its owner has a name that the provider gives to machine accounts.
+func (c *Credential) machineOwned() bool {
+	pattern := c.Provider.Traits().Machines
+	return pattern != nil && pattern.MatchString(c.Owner)
+}
+
 // family is the key under which credentials replace each other by rotation.
 func (c *Credential) family() string {
 	if c.Name == "" {
 		return ""
 	}
-	return strings.Join([]string{c.Ref.Provider, c.Instance, c.GeneralType(), strings.ToLower(c.Owner), c.Name}, "\x00")
+	return strings.Join([]string{c.Ref.Provider, c.Instance, c.GeneralType(), c.holder().org, strings.ToLower(c.Owner), c.Name}, "\x00")
 }
 
 func (a *Access) families() map[string][]*Credential {

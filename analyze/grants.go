@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
@@ -70,16 +69,13 @@ func (a *Access) weigh() {
 	tallies := make([]map[string]*tally, len(a.Credentials))
 	everUsed := map[string][]string{}
 	seen := map[[2]string]bool{}
-	owners := a.poolOwners()
+	a.settlePools()
 	for i, c := range a.Credentials {
 		c.weighIdleness()
 		if c.Live() && c.Listed != nil {
 			c.findAdditions(families[c.family()])
 		}
-		tallies[i] = c.tally(c.Uses)
-		if pooled := owners[c.holder()]; len(pooled) > len(c.Uses) && c.Permissions != nil {
-			tallies[i] = c.tally(pooled)
-		}
+		tallies[i] = c.tally(c.grantUses())
 		for _, u := range slices.Concat(c.earlier, c.Uses) {
 			for _, permission := range u.Permissions() {
 				if key := [2]string{c.Ref.Provider, permission}; u.Exercised() && !seen[key] {
@@ -98,45 +94,6 @@ func (a *Access) weigh() {
 			return visible[key]
 		})
 	}
-}
-
-// holder is whose permissions the credential carries, where they are its owner's and not its own.
-func (c *Credential) holder() [3]string {
-	if c.Owner == "" || !c.Provider.Traits().OwnerGrants {
-		return [3]string{}
-	}
-	return [3]string{c.Ref.Provider, c.home(), strings.ToLower(c.Owner)}
-}
-
-// home is its organisation by an inventory or else by its calls.
-func (c *Credential) home() string {
-	if len(c.Orgs) > 0 {
-		return c.Orgs[0]
-	}
-	return c.loggedOrg
-}
-
-// poolOwners gathers the calls of each holder, and hands its credentials the grants that name only it.
-func (a *Access) poolOwners() map[[3]string][]*Use {
-	calls, grants := map[[3]string][]*Use{}, map[[3]string][]*Use{}
-	for _, u := range a.lifecycle {
-		if u.Call.Kind == model.KindGranted && u.Credential == nil {
-			key := [3]string{u.Actor.Provider, u.Call.Org, strings.ToLower(u.Actor.Principal)}
-			grants[key] = append(grants[key], u)
-		}
-	}
-	for _, c := range a.Credentials {
-		if key := c.holder(); key[0] != "" {
-			calls[key], c.Events = append(calls[key], c.Uses...), append(c.Events, grants[key]...)
-		}
-	}
-	// One whose organisation is unknown may be that of any owner of its name.
-	for key, uses := range maps.Clone(calls) {
-		if unknown := [3]string{key[0], "", key[2]}; key != unknown {
-			calls[unknown] = append(calls[unknown], uses...)
-		}
-	}
-	return calls
 }
 
 func (c *Credential) tally(uses []*Use) map[string]*tally {
@@ -267,9 +224,9 @@ func (c *Credential) weighConfidence(g *Grant, seen Observation, visible func(st
 	doubt(c.Unmapped > 0, "it also made GraphQL or unmapped calls")
 	doubt(seen.Gaps, "the logs have gaps")
 	// Providers update a token's last use only now and then, and never ahead of a call.
-	listed := c.ListedUse.At
-	doubt(listed.After(c.access.From) && (c.LoggedUse == nil || listed.Sub(c.LoggedUse.Last) > model.Day) &&
-		listed.Before(c.access.Logs.Covering(c.Ref.Provider, c.Orgs).Last), "the inventory shows use that the logs do not")
+	listed, lag := c.ListedUse.At, cmp.Or(c.Provider.Traits().UseLag, model.Day)
+	doubt(listed.After(c.access.From) && listed.Sub(c.lastCall) > lag && listed.Before(c.coverage().Last) && !c.mayBeStray(),
+		"the inventory shows use that the logs do not")
 	if g.Confidence == model.Sure && !visible(g.Permission) {
 		g.Confidence = model.Likely
 	}

@@ -56,6 +56,10 @@ func (c *Credential) findAdditions(family []*Credential) {
 		var before *Version
 		for _, holder := range line {
 			for _, v := range holder.versionsLike(t, c) {
+				// Some listings keep a replaced token beside its successor. That row is no earlier than the successor's.
+				if holder != c && v.State != "" && before != nil && before.ID == v.ID {
+					break
+				}
 				if before != nil && (v.From.snapshot.follows(before.Until) || holder.replaces(before, v)) {
 					c.compare(before, v, holder)
 				}
@@ -164,14 +168,14 @@ func (d *Addition) date(line []*Credential) {
 				d.narrow(after, u.First, new(u.Evidence("it was granted")))
 			}
 		}
-		for _, u := range slices.Concat(d.holder.earlier, d.holder.Uses) {
+		for _, u := range slices.Concat(d.holder.earlier, d.holder.grantUses()) {
 			if u.Succeeded() && !u.OpenToAll() && d.cures(u) {
 				d.narrow(after, u.First, new(u.Evidence("it was first used")))
 			}
 		}
 	}
 	for _, holder := range line {
-		for _, u := range slices.Concat(holder.earlier, holder.Uses) {
+		for _, u := range slices.Concat(holder.earlier, holder.grantUses()) {
 			if !u.Forbidden403() || !d.cures(u) || u.First.After(d.Latest) {
 				continue
 			}

@@ -224,6 +224,11 @@ func (a *Access) identify(rows []*row) {
 	slices.SortFunc(a.Credentials, func(x, y *Credential) int {
 		return cmp.Or(strings.Compare(x.Ref.Provider, y.Ref.Provider), strings.Compare(x.Label(), y.Label()), strings.Compare(x.Type, y.Type), strings.Compare(x.Instance, y.Instance))
 	})
+	for _, c := range a.Credentials {
+		c.Bot = c.Bot || c.machineOwned()
+	}
+	a.poolHolders()
+	a.findUnlogged()
 }
 
 func (a *Access) attachSupplements(rows []*row) {

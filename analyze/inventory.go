@@ -47,7 +47,7 @@ func (a *Access) readInventories() {
 	for _, c := range a.Credentials {
 		for _, t := range c.tracks {
 			if v := t.latest(); v.Supplement == "" {
-				s, why := absence(v.Until)
+				s, why := absence(v.Until, v.Owner)
 				if doubt(s, why); why == "" {
 					t.gone = s
 				}
@@ -83,6 +83,11 @@ func (c *Credential) buildTracks(position int32) {
 			}
 			sightings[k] = append(sightings[k], sighting{page, r})
 			if n := len(s.members); r.Supplement == "" && (n == 0 || s.members[n-1] != position) {
+				if n == 0 {
+					s.soleOwner = r.Owner
+				} else if s.soleOwner != r.Owner {
+					s.soleOwner = ""
+				}
 				s.members = append(s.members, position)
 			}
 		}
@@ -141,7 +146,10 @@ func (c *Credential) mergeTracks() {
 	gone := map[string]*Snapshot{}
 	for _, t := range c.tracks {
 		if t.gone != nil && (gone[t.org] == nil || t.gone.Taken.Time.After(gone[t.org].Taken.Time)) {
-			gone[t.org] = t.gone
+			// Where an owner is in one organisation, a listing that names none is of that one too.
+			if gone[t.org] = t.gone; c.Provider.Traits().OwnerGrants {
+				gone[""] = t.gone
+			}
 		}
 	}
 	var held, supplements []*Version

@@ -40,6 +40,8 @@ type Judgement struct {
 	NeedsApproval bool
 	// Decided is the entry of denied_calls that matches it, if any.
 	Decided *Matcher
+	// MayBeForbidden: the log does not show enough of it to hold it against a forbidden call.
+	MayBeForbidden bool
 	// Repeats: it restates a call that the request log shows too.
 	Repeats bool
 
@@ -85,7 +87,7 @@ func (j *Judgement) consult(plan *Plan, u *Use) {
 			j.raise(Forbidden, plan, pattern)
 			return
 		case maybe:
-			j.depends, unsure = true, true
+			j.depends, j.MayBeForbidden, unsure = true, true, true
 		}
 	}
 	for _, call := range plan.Allowed {

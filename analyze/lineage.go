@@ -81,13 +81,14 @@ func (a *Access) followSessions(ctx context.Context) error {
 			}
 		}
 	}
-	revocations := filter(a.Revocations, func(r *Revocation) bool {
-		return r.dated() && r.Credential != nil && r.Org == "" && r.Cause != Rotated && r.IssuedBefore.IsZero()
-	})
+	revocations := filter(a.Revocations, (*Revocation).reachesKin)
 	slices.SortStableFunc(revocations, func(x, y *Revocation) int { return x.At.Compare(y.At) })
 	var roots []*relative
 	for _, r := range revocations {
 		roots = append(roots, &relative{credential: r.Credential, session: r.Session, revocation: r})
+		if !r.IssuedBefore.IsZero() {
+			continue
+		}
 		frontier = []*relative{roots[len(roots)-1]}
 		for c := r.Credential; r.Session == "" && r.Cause == Revoked && c.Parent != nil && c.Parent.refreshes() && !seen[node{c.Parent, ""}]; c = c.Parent {
 			add(relative{credential: c.Parent, revocation: r, relation: RefreshToken, refresh: c.Parent})
@@ -104,14 +105,16 @@ func (a *Access) followSessions(ctx context.Context) error {
 
 	frontier = slices.Concat(roots, a.kin)
 	for len(frontier) > 0 {
-		parents := map[node]*relative{}
+		parents := map[node][]*relative{}
 		var ids, sessions []string
-		for _, k := range slices.Backward(frontier) {
+		for _, k := range frontier {
+			n := node{session: k.session}
 			if k.session != "" {
-				parents[node{session: k.session}], sessions = k, append(sessions, k.session)
+				sessions = append(sessions, k.session)
 			} else {
-				parents[node{credential: k.credential}], ids = k, append(ids, k.credential.ID)
+				n, ids = node{credential: k.credential}, append(ids, k.credential.ID)
 			}
+			parents[n] = append(parents[n], k)
 		}
 		stored, err := a.events.SessionsFrom(ctx, ids, sessions)
 		if err != nil {
@@ -122,13 +125,43 @@ func (a *Access) followSessions(ctx context.Context) error {
 			ref := u.Detail.Parent
 			ref.Provider = cmp.Or(ref.Provider, u.Actor.Provider)
 			maker, _ := a.resolver.find(ref, hint{})
-			parent := cmp.Or(parents[node{session: u.Detail.ParentSession}], parents[node{credential: maker}])
+			parent := cmp.Or(madeBy(parents[node{session: u.Detail.ParentSession}], u), madeBy(parents[node{credential: maker}], u))
 			if holder, _ := a.resolver.find(u.Actor.Ref, hint{org: u.Call.Org, at: u.First}); parent != nil && holder != nil && u.Succeeded() {
 				add(parent.child(holder, u.Session, u))
 			}
 		}
 	}
 	return a.dateSessions(ctx)
+}
+
+func (r *Revocation) reachesKin() bool {
+	return r.dated() && r.Credential != nil && r.Org == "" && r.Cause != Rotated
+}
+
+// madeBy picks the first of one maker's relatives whose revocation should have ended a session. Revoking older
+// sessions is not about what newer ones make.
+func madeBy(makers []*relative, issued *Use) *relative {
+	for _, k := range makers {
+		if before := k.revocation.IssuedBefore; k.relation != "" || before.IsZero() || issued.First.Before(before) {
+			return k
+		}
+	}
+	return nil
+}
+
+// outlived returns the revocation that the calls came under: the relative's own or, if that was lifted first, a later one.
+func (k *relative) outlived(uses []*Use) *Revocation {
+	first := k.revocation
+	if first.Standing() {
+		return first
+	}
+	for _, r := range first.Credential.Revocations {
+		if r.reachesKin() && r.Session == first.Session && !r.At.Before(first.At) &&
+			slices.ContainsFunc(uses, func(u *Use) bool { return u.Succeeded() && r.Covers(u) }) {
+			return r
+		}
+	}
+	return first
 }
 
 func (k *relative) child(c *Credential, session string, issued *Use) relative {
@@ -159,7 +192,7 @@ func (a *Access) dateSessions(ctx context.Context) error {
 func (a *Access) findSurvivors() {
 	bySession := map[*Credential]map[string][]*Use{}
 	for _, k := range a.kin {
-		r, uses := k.revocation, k.credential.Uses
+		uses := k.credential.Uses
 		if k.session != "" {
 			if bySession[k.credential] == nil {
 				bySession[k.credential] = map[string][]*Use{}
@@ -169,6 +202,7 @@ func (a *Access) findSurvivors() {
 			}
 			uses = bySession[k.credential][k.session]
 		}
+		r := k.outlived(uses)
 		s := &Survivor{Credential: k.credential, Session: k.session, Revocation: r, Relation: k.relation, Refresh: k.refresh}
 		s.Assumed = k.refresh != nil && k.refresh.Type == ""
 		for _, u := range uses {

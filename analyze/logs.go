@@ -79,11 +79,6 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
-// HasRequests reports whether a provider's request log holds anything at or after a time.
-func (l *Logs) HasRequests(provider string, since time.Time) bool {
-	return slices.ContainsFunc(l.requests[provider], func(s *LogSeries) bool { return !s.Last.Before(since) })
-}
-
 // Coverage is the days on which a credential's use would have been logged.
 type Coverage struct {
 	Days []time.Time
@@ -131,6 +126,31 @@ func (l *Logs) Covering(provider string, orgs []string) *Coverage {
 	return c
 }
 
+// findUnlogged marks the credentials of the instances that the request logs are not from. Logs seldom name theirs, so
+// where a provider has several, only calls by an instance's credentials show that its log is here.
+func (a *Access) findUnlogged() {
+	logged := map[[2]string]bool{}
+	for _, u := range slices.Concat(a.earlier, a.Uses) {
+		if c := u.Credential; c != nil && u.Call.Log == model.LogRequests {
+			logged[[2]string{c.Ref.Provider, c.Instance}] = true
+		}
+	}
+	for _, c := range a.Credentials {
+		c.unlogged = c.Instance != "" && a.resolver.instance[c.Ref.Provider] == "" && !logged[[2]string{c.Ref.Provider, c.Instance}]
+	}
+}
+
+// coverage is the days on which the credential's use would have been logged.
+func (c *Credential) coverage() *Coverage {
+	if c.unlogged {
+		return &Coverage{Where: " for " + c.Instance}
+	}
+	return c.access.Logs.Covering(c.Ref.Provider, c.Orgs)
+}
+
+// Watched reports whether a request log would show the credential's calls on the day of a time, or later.
+func (c *Credential) Watched(since time.Time) bool { return len(c.coverage().Since(since)) > 0 }
+
 // Since returns the covered days from the one that holds t.
 func (c *Coverage) Since(t time.Time) []time.Time {
 	i, _ := slices.BinarySearchFunc(c.Days, t.Truncate(model.Day), time.Time.Compare)
@@ -159,7 +179,7 @@ type Observation struct {
 // Observe weighs the credential's logs from a time, or from the window's start if that is later.
 func (c *Credential) Observe(since time.Time) Observation {
 	a := c.access
-	cover := a.Logs.Covering(c.Ref.Provider, c.Orgs)
+	cover := c.coverage()
 	inWindow, days := cover.Since(a.From), cover.Since(latest(since, a.From))
 	o, need := Observation{Days: len(days)}, a.Thresholds.MinObserved.Days()
 	if len(days) > 0 {
@@ -182,7 +202,7 @@ func (c *Credential) Observe(since time.Time) Observation {
 
 func (c *Credential) logsFresh() bool {
 	a := c.access
-	return a.AsOf.Sub(a.Logs.Covering(c.Ref.Provider, c.Orgs).Last) <= a.Thresholds.MaxLogAge.Duration
+	return a.AsOf.Sub(c.coverage().Last) <= a.Thresholds.MaxLogAge.Duration
 }
 
 // Idleness is how long a credential has provably gone unused.
@@ -203,7 +223,7 @@ func (c *Credential) weighIdleness() {
 		return
 	}
 	last, born := c.LastUsed(), cmp.Or(c.Born(), c.FirstSeen)
-	cover := a.Logs.Covering(c.Ref.Provider, c.Orgs)
+	cover := c.coverage()
 	// A log that has covered its whole life can say "never" as well as an inventory can.
 	idle.Never = last.Never() || !last.Known && !c.Born().IsZero() && a.AsOf.Sub(born)-cover.Between(born, a.AsOf) < model.Day
 	start, limit := last.At, a.Thresholds.StaleAfter.Duration
@@ -216,7 +236,7 @@ func (c *Credential) weighIdleness() {
 	if c.ListedUse.Known && c.ListedUseAt.After(start) {
 		proven, idle.For = c.ListedUseAt, c.ListedUseAt.Sub(start)
 	}
-	if c.logsFresh() && !c.Ambiguous {
+	if c.logsFresh() && !c.Ambiguous && !c.mayBeStray() {
 		idle.For += cover.Between(proven, a.AsOf)
 	}
 	idle.Stale, idle.Unseen = idle.For >= limit, a.AsOf.Sub(start)-idle.For
@@ -225,6 +245,8 @@ func (c *Credential) weighIdleness() {
 	case idle.Never && c.Born().IsZero():
 		idle.Lacking = "never used, but the inventory does not say when it was created: add created_at"
 	case a.AsOf.Sub(start) < limit:
+	case c.mayBeStray():
+		idle.Lacking = "the inventory is old and gives no id by which to find it in the logs: " + c.Provider.Traits().InventoryAdvice
 	case c.ListedUse.Known:
 		idle.Lacking = "the inventory is old and no log covers the days since: export it again"
 	default:

@@ -52,6 +52,8 @@ type Revocation struct {
 	// sessions are those that an IssuedBefore revocation is known to cover.
 	sessions map[string]bool
 	survived bool
+	// shown: all that dates it is a call turned away for it, which is then no call in flight.
+	shown bool
 	// maybeSession: no other input knows the id that it revokes, which a gateway may log as a session: a JWT's jti.
 	maybeSession bool
 }
@@ -115,6 +117,7 @@ func (a *Access) findRevocations() {
 	}
 	for _, c := range a.Credentials {
 		c.revocationsFromEvents()
+		c.revocationFromRefusal()
 		c.revocationFromInventory()
 		c.settleState()
 	}
@@ -124,6 +127,8 @@ func (a *Access) findRevocations() {
 func (c *Credential) revocationsFromEvents() {
 	for _, u := range c.Events {
 		switch org := orgOnly(u); {
+		case u.Call.Kind == model.KindRevoked && u.Call.Outcome == model.NotFound && !u.Refused() && !c.Known() && c.LoggedUse == nil:
+			// There was nothing to revoke, and nothing says otherwise.
 		case u.Call.Kind == model.KindRevoked:
 			fresh, repeat := fromEvent(u, Revoked), false
 			for _, r := range c.Revocations {
@@ -137,7 +142,8 @@ func (c *Credential) revocationsFromEvents() {
 			}
 		case u.Succeeded() && (u.Call.Kind == model.KindRestored || u.Call.Kind == model.KindIssued):
 			for _, r := range c.Revocations {
-				if r.Standing() && !r.OfSessions() && u.First.After(r.At) && (org == "" || strings.EqualFold(r.Org, org)) {
+				lifts := !r.OfSessions() || r.Session == "" && u.Call.Kind == model.KindRestored
+				if r.Standing() && lifts && u.First.After(r.At) && (org == "" || strings.EqualFold(r.Org, org)) {
 					r.Until = u.First
 				}
 			}
@@ -151,6 +157,27 @@ func (c *Credential) revocationsFromEvents() {
 			}
 		}
 	}
+}
+
+// revocationFromRefusal dates a revocation that no event records by the first call that was turned away for it.
+func (c *Credential) revocationFromRefusal() {
+	reason := c.Provider.Traits().RevokedError
+	if reason == "" || c.everywhere() {
+		return
+	}
+	uses := slices.Concat(c.earlier, c.Uses)
+	i := slices.IndexFunc(uses, func(u *Use) bool { return u.Call.Error == reason })
+	// An inventory that was sooner to show it dates it better.
+	if i < 0 || c.State == model.Revoked && c.Listed.From.Taken.Precision != model.Modified && c.Listed.From.Taken.Latest().Before(uses[i].First) {
+		return
+	}
+	for _, earlier := range c.Revocations {
+		earlier.Superseded = earlier.Refused
+	}
+	evidence := uses[i].Evidence("it was turned away as revoked")
+	c.access.newRevocation(Revocation{
+		Provider: c.Provider, Credential: c, Cause: Revoked, At: uses[i].First, Bounded: true, Evidence: evidence, Confirmed: &evidence, shown: true,
+	})
 }
 
 // everywhere reports whether standing revocations cover all the organisations that it is known in.
@@ -198,11 +225,14 @@ func (c *Credential) revocationFromInventory() {
 	if r.Bounded = r.At.IsZero(); r.Bounded && taken.Precision != model.Modified {
 		r.At = taken.Latest()
 	}
-	// An event that gave it back outranks an older row, and one that revoked it says when.
+	// An event that gave it back outranks a row that is not provably later, and one that revoked it says when.
+	stands := latest(latest(v.Until.Taken.Time, taken.Time).Add(-c.Provider.Traits().CacheTime), v.RevokedAt)
 	if i := slices.IndexFunc(c.Events, func(u *Use) bool {
-		return u.Call.Kind == model.KindRestored && u.Succeeded() && u.First.After(v.Until.Taken.Latest()) && u.First.After(taken.Latest())
+		return u.Call.Kind == model.KindRestored && u.Succeeded() && u.First.After(stands)
 	}); i >= 0 {
-		c.State, r.Until = model.Live, c.Events[i].First
+		if c.State, r.Until = model.Live, c.Events[i].First; r.Until.Before(r.At) {
+			return
+		}
 	}
 	known := slices.ContainsFunc(c.Revocations, func(e *Revocation) bool {
 		return !e.Refused && !e.OfSessions() && e.Until.Equal(r.Until) && (r.Bounded || e.At.Sub(r.At) < time.Minute)
@@ -285,7 +315,7 @@ func (a *Access) findDisabledOwners() {
 }
 
 func (a *Access) disable(r Revocation, c *Credential) {
-	if c != nil && r.Org != "" && len(c.Orgs) > 0 && !containsFold(c.Orgs, r.Org) {
+	if c != nil && r.Org != "" && (len(c.Orgs) > 0 || c.holder().org != "") && !containsFold(c.Orgs, r.Org) && c.holder().org != r.Org {
 		return
 	}
 	r.Credential = c

@@ -21,6 +21,8 @@ type Snapshot struct {
 	index  int
 	// members are the positions in Access.Credentials, while inventories are read, of the credentials in it.
 	members []int32
+	// soleOwner is the owner of all its members, if they have the same.
+	soleOwner string
 	// doubts caches why each later snapshot cannot prove an absence from this one.
 	doubts map[*Snapshot]string
 }
@@ -106,7 +108,9 @@ func (a *Access) groupSnapshots(stored []model.StoredPage, tokens []model.Stored
 		for j, id := range t.Pages {
 			rows[i].pages[j] = pages[id]
 		}
-		rows[i].Record = t.Record
+		if rows[i].Record = t.Record; t.Token.State == model.Live {
+			rows[i].State = "" // A reader may spell it either way.
+		}
 	}
 	return rows
 }
@@ -160,6 +164,18 @@ func (s *Snapshot) doubt(later *Snapshot) string {
 	return why
 }
 
+// mayBeOwn says why the snapshot may not be meant to hold all of an owner's tokens, or returns "".
+func (s *Snapshot) mayBeOwn(owner string) string {
+	switch {
+	case !s.Listing.MayBeOwn:
+	case len(s.members) == 1:
+		return "shows a single token"
+	case s.soleOwner != "" && s.soleOwner != owner:
+		return "shows one user's tokens only"
+	}
+	return ""
+}
+
 func shared(a, b []int32) (n int) {
 	for _, member := range a {
 		if _, found := slices.BinarySearch(b, member); found {
@@ -171,12 +187,12 @@ func shared(a, b []int32) (n int) {
 
 // absence finds the first complete snapshot after the last page that holds a credential. If there is none, it
 // may return a later one that looks partial, with the reason.
-func absence(last *Page) (s *Snapshot, doubt string) {
+func absence(last *Page, owner string) (s *Snapshot, doubt string) {
 	for _, later := range last.snapshot.Series()[last.snapshot.index+1:] {
 		if !later.follows(last) {
 			continue
 		}
-		if s, doubt = later, last.snapshot.doubt(later); doubt == "" {
+		if s, doubt = later, cmp.Or(later.mayBeOwn(owner), last.snapshot.doubt(later)); doubt == "" {
 			break
 		}
 	}

@@ -51,7 +51,7 @@ func (c *Credential) Row() model.CredentialRow {
 	row := model.CredentialRow{
 		ID: model.CredentialID(c.Ref), Ref: c.Ref, Name: c.Name, Owner: c.Owner, Team: c.Team(), Tasks: c.TaskNames(), Orgs: c.Orgs, State: c.State,
 		Permissions: c.Permissions, Resources: c.Resources, Created: c.Born(), Expires: c.Expires, LastUsed: c.LastUsed(),
-		Days: len(c.access.Logs.Covering(c.Ref.Provider, c.Orgs).Since(latest(c.Since(), c.access.From))),
+		Days: len(c.coverage().Since(latest(c.Since(), c.access.From))),
 	}
 	if c.Listed != nil {
 		row.Listed = c.Listed.Until.Taken.Time

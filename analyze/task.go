@@ -171,7 +171,7 @@ func (c *Allowed) Reach() []string {
 func (p *Plan) Reach() []string {
 	reach := slices.Clone(p.Resources)
 	for _, call := range p.Allowed {
-		if call.Target.Resource != "" && (len(p.Resources) == 0 && !strings.HasPrefix(call.Path, "/orgs/") || call.Action != "") {
+		if call.Target.Resource != "" && (len(p.Resources) == 0 && !call.Need.OnOrg || call.Action != "") {
 			reach = append(reach, call.Target.Resource)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scopedrift/scopedrift/analyze"
 	"github.com/scopedrift/scopedrift/internal/model"
+	"github.com/scopedrift/scopedrift/internal/route"
 )
 
 // callKey is a call finding's subject: method, resource, and the declared pattern or else the route.
@@ -63,7 +64,7 @@ func firstHeld(c *analyze.Credential, permissions []string) string {
 
 // on names a call's resource where the call itself does not.
 func on(f *model.Finding) string {
-	if f.Resource == "" || strings.Contains(strings.ToLower(f.Call), strings.ToLower(f.Resource)) {
+	if f.Resource == "" || strings.Contains(strings.ToLower(route.OpenSlashes(f.Call)), strings.ToLower(f.Resource)) {
 		return f.Call
 	}
 	return f.Call + " on " + f.Resource
@@ -72,7 +73,7 @@ func on(f *model.Finding) string {
 // needsRequests notes the bound credentials whose calls no log would show.
 func needsRequests(a *analyze.Access, out *Output) {
 	for _, c := range a.Credentials {
-		if seen := c.Observe(a.From); c.Bound() && c.Live() && (seen.NoLog || seen.Old) {
+		if seen := c.Observe(a.From); c.Bound() && c.Live() && !c.Borrows && (seen.NoLog || seen.Old) {
 			out.Note(c.Ref.Provider, seen.Lacking, c.Title())
 		}
 	}
@@ -98,6 +99,9 @@ var forbiddenCall = Rule{
 				ending := "it succeeded"
 				f.Fix = fmt.Sprintf("Check what %s changed and why the agent called it; then block it, by taking %s from %s or with a rule at the provider.",
 					on(f), cmp.Or(f.Permission, "its permission"), c.Title())
+				if slices.ContainsFunc(c.Plans(), func(p *analyze.Plan) bool { return model.Holds(c.Provider, p.Needed(), f.Permission) }) {
+					f.Fix = fmt.Sprintf("Check what %s changed and why the agent called it; then block it with a rule at the provider or a gateway, since the task needs %s.", on(f), f.Permission)
+				}
 				switch {
 				case !slices.ContainsFunc(uses, func(u *analyze.Use) bool { return !u.Refused() }):
 					f.Severity, ending = model.Medium, "it was refused"
@@ -111,7 +115,7 @@ var forbiddenCall = Rule{
 			})
 		for _, c := range a.Credentials {
 			for _, u := range c.Judged() {
-				if u.Judgement.Verdict == analyze.Unclear && !u.Call.Flags.Has(model.Indirect|model.Echo) {
+				if j := u.Judgement; (j.Verdict == analyze.Unclear || j.Verdict == analyze.Unregistered && j.MayBeForbidden) && !u.Call.Flags.Has(model.Indirect|model.Echo) {
 					out.Undecided(c, "the log does not show enough of some calls to match them: log each call's method and full path, or its action and resource")
 				}
 			}

@@ -37,6 +37,10 @@ var personalToken = Rule{
 				}
 				f.Summary = fmt.Sprintf("%s, which %s names, is a personal access token%s.", c.Title(), registerOf(c), owner)
 				f.Fix = "Give the task an app, role or service account of its own; or, if the owner is a machine account, list it under service_accounts in scopedrift.yaml."
+				if analyze.Unnamed(c.Owner) {
+					f.Confidence = model.Likely
+					f.Fix += " No input names the owner, who may be a bot: " + c.Provider.Traits().InventoryAdvice + "."
+				}
 				out.Report(f)
 			}
 		}

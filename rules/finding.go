@@ -129,6 +129,14 @@ func cite(tasks []*analyze.Task, what string) []model.Evidence {
 	return evidence
 }
 
-// grantsJudged reports whether a credential's grants are worth judging: it is alive, and no broken register
-// leaves it unclear what it should hold.
-func grantsJudged(c *analyze.Credential) bool { return c.Live() && !c.Unjudged }
+// grantsJudged reports whether a credential's grants are worth judging: it is alive, they are not judged on another,
+// and no broken register leaves it unclear what it should hold.
+func grantsJudged(c *analyze.Credential) bool { return c.Live() && !c.Unjudged && !c.Borrows }
+
+// holdUnlisted keeps a credential's findings while its inventory does not give its permissions. Keys have none,
+// unless they carry their owner's.
+func holdUnlisted(c *analyze.Credential, out *Output) {
+	if traits := c.Provider.Traits(); c.Permissions == nil && c.Known() && (c.GeneralType() != model.TypeKey || traits.OwnerGrants) {
+		out.Undecided(c, "the inventory does not give its permissions: "+traits.InventoryAdvice)
+	}
+}

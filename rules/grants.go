@@ -55,8 +55,10 @@ func undeclared(c *analyze.Credential, g *analyze.Grant) *model.Finding {
 	case g.Use == model.Used:
 		use = "it was used, last on " + model.Date(g.Last.Last)
 		f.Evidence = append(f.Evidence, g.Last.LastEvidence("its last use: "+g.Last.Describe()))
+	case g.Use == model.PartlyUsed && g.Last == nil:
+		use = "no logged call used it"
 	case g.Use == model.PartlyUsed:
-		use = "it was not used beyond " + model.List(g.ReduceTo)
+		use = "only part of it was used, last on " + model.Date(g.Last.Last)
 	case g.Use == model.Unused:
 		use = "it was not used in " + model.Count(g.Days, "day") + " of logs"
 	case g.Use == model.NotObservable:
@@ -116,7 +118,13 @@ var excessReach = Rule{
 // reachOf returns the resources that a credential's registers need, those that it has beyond them, and why that
 // may not be all.
 func reachOf(c *analyze.Credential) (reach, excess []string, lacking string) {
+	var open *analyze.Allowed
 	for _, plan := range c.Plans() {
+		for _, call := range plan.Allowed {
+			if call.Need.Anywhere && len(call.Reach()) == 0 {
+				open = call
+			}
+		}
 		if len(plan.Reach()) == 0 {
 			return nil, nil, "its register names no resource: add resource"
 		}
@@ -130,6 +138,8 @@ func reachOf(c *analyze.Credential) (reach, excess []string, lacking string) {
 		wide := strings.HasSuffix(resource, "*") && !slices.ContainsFunc(reach, func(r string) bool { return strings.Contains(r, "*") || !strings.Contains(r, "/") })
 		switch {
 		case analyze.Within(reach, resource):
+		case resource == model.Everything && open != nil:
+			lacking = fmt.Sprintf("its register names no resource for %s, which may need them all: add resource", open)
 		case !wide && (analyze.Unnamed(resource) || slices.ContainsFunc(reach, analyze.Unnamed)):
 			lacking = "a resource is known only by its id: add a log or listing that names it"
 		default:
@@ -166,6 +176,7 @@ var permissionGrowth = Rule{
 		noteSingleSnapshots(a, out)
 		for _, c := range a.Credentials {
 			if grantsJudged(c) {
+				holdUnlisted(c, out)
 				checkGrowth(a, c, out)
 			}
 		}
@@ -233,6 +244,7 @@ var grantAfterDenial = Rule{
 			if !grantsJudged(c) {
 				continue
 			}
+			holdUnlisted(c, out)
 			for _, d := range c.Additions {
 				if d.Permission != "" && d.InWindow(a.From) && c.Observe(a.From).NoLog {
 					out.Undecided(c, "it gained a permission, and no log of API requests shows whether a refusal came first: "+c.Provider.Traits().LogAdvice)

@@ -54,7 +54,7 @@ var mixedAuthority = Rule{
 				f.Call, f.Evidence = merger.String(), []model.Evidence{t.Evidence(merger.Line, "it merges"), t.Evidence(pusher.Line, "it writes a branch")}
 				f.Summary = fmt.Sprintf("The task %q can both write a branch (%s) and merge it (%s), so its changes need no review.", t.Task, pusher, merger)
 				f.Fix = fmt.Sprintf("Move %s to forbidden_calls, and leave merging to a person or another task.", merger)
-			case writer != nil && several(read):
+			case writer != nil && several(plan.Provider, read):
 				f.Call, f.Evidence = writer.String(), []model.Evidence{t.Evidence(writer.Line, "it writes"), t.Evidence(reader.Line, "it reads")}
 				f.Summary = fmt.Sprintf("The task %q reads %s and also writes (%s), so what it reads in one place can leave through another.", t.Task, listResources(read), writer)
 				f.Fix = "Split it into a task that reads and a task that writes, each with its own credential."
@@ -72,19 +72,16 @@ func writes(call *analyze.Allowed) bool {
 	return call.Need.Write && (call.Need.Mapped() || !readOnly)
 }
 
-// several reports whether the patterns stand for more than one resource. What lies inside one, such as the
-// objects under a bucket's ARN, is that one; and so is the organisation around it.
-func several(resources []string) bool {
-	var roots []string
-	for _, r := range resources {
-		if parent, _, inside := strings.Cut(r, "/"); inside && strings.Contains(parent, ":") && strings.HasSuffix(r, "*") {
-			r = parent
-		}
-		if !slices.ContainsFunc(resources, func(other string) bool { return strings.HasPrefix(other, r+"/") && !strings.Contains(r, ":") }) {
-			roots = append(roots, r)
-		}
+// several reports whether the patterns stand for more than one resource. What lies inside one is that one, and so
+// is the organisation around it.
+func several(p model.Provider, resources []string) bool {
+	wholes := slices.Clone(resources)
+	if container, ok := p.(model.Container); ok {
+		wholes = distinct(resources, container.Whole)
 	}
-	roots = model.Set(roots)
+	roots := slices.DeleteFunc(slices.Clone(wholes), func(r string) bool {
+		return slices.ContainsFunc(wholes, func(other string) bool { return strings.HasPrefix(other, r+"/") })
+	})
 	return len(roots) > 1 || len(roots) == 1 && strings.Contains(roots[0], "*")
 }
 

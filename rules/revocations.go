@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/scopedrift/scopedrift/analyze"
 	"github.com/scopedrift/scopedrift/internal/model"
@@ -26,6 +28,22 @@ func aboutRevoked(r *analyze.Revocation, c *analyze.Credential, session string) 
 	return f, "Session " + session + " of " + title
 }
 
+// within makes a title fit to stand inside a sentence.
+func within(title string) string {
+	if rest, ok := strings.CutPrefix(title, "Session "); ok {
+		return "session " + rest
+	}
+	return title
+}
+
+// howToEnd is a further sentence on ending a session, where that takes more than revoking it.
+func howToEnd(p model.Provider, session bool) string {
+	if advice := p.Traits().SessionAdvice; session && advice != "" {
+		return " To end a session, " + advice + "."
+	}
+	return ""
+}
+
 // when says what happened to a credential and when, as a clause.
 func when(r *analyze.Revocation) string {
 	what, at := "it was revoked", " at "+model.Minute(r.At)
@@ -35,6 +53,9 @@ func when(r *analyze.Revocation) string {
 	case analyze.Rotated:
 		what = "it was rotated"
 	default:
+	}
+	if !r.IssuedBefore.IsZero() {
+		what = "the older sessions were revoked"
 	}
 	if r.Org != "" {
 		what += " in " + r.Org
@@ -116,7 +137,8 @@ var useAfterRevocation = Rule{
 				sessions = ", in session " + model.List(names)
 			}
 			f.Summary = fmt.Sprintf("%s made %s after %s, the last at %s%s.", title, model.Count(f.Count, "successful call"), when(r), model.Minute(f.LastSeen), sessions)
-			f.Fix = fmt.Sprintf("Revoke %s again, clear any cache or gateway that still accepts it, prove it is refused, and check what those calls did.", title)
+			f.Fix = fmt.Sprintf("Revoke %s again, clear any cache or gateway that still accepts it, prove it is refused, and check what those calls did.%s",
+				within(title), howToEnd(r.Provider, r.OfSessions()))
 		})
 		noteUnwatched(a, out)
 	},
@@ -132,13 +154,15 @@ func noteUnwatched(a *analyze.Access, out *Output) {
 		case c == nil || r.Refused || r.Cause == analyze.Unlisted:
 		case r.At.IsZero():
 			out.Undecided(c, "it is revoked, but nothing says when: add the audit log, or put the inventory's date in its name")
-		case !r.At.Before(a.From) && !a.Logs.HasRequests(name, r.At.Truncate(model.Day)):
+		case !r.At.Before(a.From) && !c.Watched(earlier(r.At, a.AsOf.Add(-model.Day))):
 			out.Note(name, "no log of API requests covers the time after its revocation: "+r.Provider.Traits().LogAdvice, c.Title())
 		case slices.ContainsFunc(c.Uses, unknown):
 			out.Note(name, "it made calls after its revocation whose outcome is not logged: log each call's status or outcome", c.Title())
 		}
 	}
 }
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // maxSurvivors is how many survivors of one revocation get a row each. A refresh token that keeps minting is one cause.
 const maxSurvivors = 10
@@ -178,26 +202,26 @@ func survivor(s *analyze.Survivor) *model.Finding {
 	r := s.Revocation
 	f, title := aboutRevoked(r, s.Credential, s.Session)
 	_, revoked := aboutRevoked(r, r.Credential, r.Session)
-	f.Evidence, f.Fix = []model.Evidence{r.Evidence}, "Revoke "+title
+	f.Evidence, f.Fix = []model.Evidence{r.Evidence}, "Revoke "+within(title)
 	did := "is still live"
 	if s.Minted != nil {
 		f.FirstSeen, f.LastSeen, f.Evidence, did = s.MintedAt, s.MintedAt, append(f.Evidence, *s.Minted), "was minted at "+model.Minute(s.MintedAt)
 	}
 	if len(s.Uses) > 0 {
-		did = "was used " + times(withCalls(f, s.Uses))
+		did = "was used " + times(withCalls(f, s.Uses)) + ","
+	}
+	if s.Refresh != nil && s.Refresh != s.Credential {
+		f.Fix += " and the refresh token " + s.Refresh.Title()
 	}
 	if s.Relation == analyze.Duplicate {
 		onState(f, s.Credential)
 	} else {
-		f.Fix += ", check what it did"
-	}
-	if s.Refresh != nil && s.Refresh != s.Credential {
-		f.Fix += ", and revoke the refresh token " + s.Refresh.Title()
+		f.Fix += ", and check what it did"
 	}
 	if s.Assumed {
 		f.Confidence = model.Likely
 	}
-	f.Summary, f.Fix = fmt.Sprintf("%s is %s %s, and %s after %s.", title, s.Relation, revoked, did, when(r)), f.Fix+"."
+	f.Summary, f.Fix = fmt.Sprintf("%s is %s %s, and %s after %s.", title, s.Relation, within(revoked), did, strings.Replace(when(r), "it was", "the latter was", 1)), f.Fix+"."+howToEnd(r.Provider, s.Session != "")
 	return f
 }
 
@@ -222,7 +246,7 @@ var revocationNotApplied = Rule{
 			f.FirstSeen, f.LastSeen, f.Evidence = r.At, r.At, []model.Evidence{r.Evidence}
 			switch verdict, _ := r.Verdict(); {
 			case r.Refused && !r.Superseded && c.Live():
-				f.Summary = fmt.Sprintf("The attempt to revoke %s at %s failed, and none has succeeded since.", title, model.Minute(r.At))
+				f.Summary = fmt.Sprintf("The attempt to revoke %s at %s failed, and none has succeeded since.", within(title), model.Minute(r.At))
 			case r.StillListed != nil:
 				f.LastSeen, f.Evidence = r.StillListed.Until.Taken.Time, append(f.Evidence, r.StillListed.Evidence("still listed as live"))
 				f.Summary = fmt.Sprintf("%s is still listed as live on %s, although %s.", title, model.Date(f.LastSeen), when(r))
@@ -234,7 +258,7 @@ var revocationNotApplied = Rule{
 			default:
 				continue
 			}
-			f.Fix = fmt.Sprintf("Revoke %s again, and check that the next inventory no longer lists it as live.", title)
+			f.Fix = fmt.Sprintf("Revoke %s again, and check that the next inventory no longer lists it as live.", within(title))
 			out.Report(f)
 		}
 	},
@@ -289,7 +313,7 @@ var revokedTokenRetried = Rule{
 				from = " at " + model.List(addresses)
 			}
 			f.Summary = fmt.Sprintf("%s was presented and turned away %s, after %s.", title, times(f), when(r))
-			f.Fix = fmt.Sprintf("Find the client%s that still holds %s, and remove the token from it.", from, title)
+			f.Fix = fmt.Sprintf("Find the client%s that still holds %s, and remove the token from it.", from, within(title))
 		})
 	},
 }

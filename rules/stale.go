@@ -52,7 +52,11 @@ var staleToken = Rule{
 }
 
 func askOwner(c *analyze.Credential) string {
-	if owner := cmp.Or(c.Team(), c.Owner); owner != "" {
+	owner := c.Team()
+	if owner == "" && !c.Bot && c.Owner != c.Name {
+		owner = c.Owner
+	}
+	if owner != "" {
 		return ", after asking " + owner + " whether a rare job needs it"
 	}
 	return ""
@@ -87,7 +91,7 @@ var nonExpiringToken = Rule{
 			default:
 				continue
 			}
-			f.Fix = fmt.Sprintf("Replace %s with a token that expires within a year, or with an app's short-lived tokens.", c.Title())
+			f.Fix = fmt.Sprintf("Replace %s with a token that expires within a year, or with short-lived tokens.", c.Title())
 			out.Report(f)
 		}
 	},

@@ -30,9 +30,7 @@ var unusedPermission = Rule{
 }
 
 func checkUnusedPermissions(c *analyze.Credential, out *Output) {
-	if c.Permissions == nil && c.Known() && c.GeneralType() != model.TypeKey {
-		out.Undecided(c, "the inventory does not give its permissions: "+c.Provider.Traits().InventoryAdvice)
-	}
+	holdUnlisted(c, out)
 	var unused []*analyze.Grant
 	for _, g := range c.Grants {
 		switch {
@@ -50,7 +48,7 @@ func checkUnusedPermissions(c *analyze.Credential, out *Output) {
 	}
 	f := onState(judged(c), c)
 	f.Confidence, f.Count = model.Sure, int64(len(unused))
-	var all, never, partly, fixes, doubts []string
+	var all, never, unseen, partly, fixes, doubts []string
 	days := unused[0].Days
 	for _, g := range unused {
 		all, days, doubts = append(all, g.Permission), min(days, g.Days), append(doubts, g.Doubts...)
@@ -61,8 +59,13 @@ func checkUnusedPermissions(c *analyze.Credential, out *Output) {
 			never = append(never, g.Permission)
 			continue
 		}
-		partly, fixes = append(partly, g.Permission), append(fixes, fmt.Sprintf("replace %s with %s", g.Permission, strings.Join(g.ReduceTo, ", ")))
-		if g.Last != nil && len(f.Evidence) <= maxSamples {
+		fixes = append(fixes, fmt.Sprintf("replace %s with %s", g.Permission, strings.Join(g.ReduceTo, ", ")))
+		if g.Last == nil {
+			unseen = append(unseen, g.Permission)
+			continue
+		}
+		partly = append(partly, g.Permission)
+		if len(f.Evidence) <= maxSamples {
 			f.Evidence = append(f.Evidence, g.Last.LastEvidence("the last use under "+g.Permission+": "+g.Last.Describe()))
 		}
 	}
@@ -70,12 +73,20 @@ func checkUnusedPermissions(c *analyze.Credential, out *Output) {
 	if len(never) > 0 {
 		clauses, fixes = append(clauses, "never used "+model.List(never)), slices.Insert(fixes, 0, "remove "+strings.Join(never, ", "))
 	}
+	if len(unseen) > 0 {
+		clauses = append(clauses, "made no logged call under "+model.List(unseen))
+	}
 	if len(partly) > 0 {
 		clauses = append(clauses, "used only part of "+model.List(partly))
 	}
 	f.Permission = strings.Join(all, " ")
 	f.Summary = fmt.Sprintf("In %s of logs, %s %s%s.", model.Count(days, "day"), c.Title(), strings.Join(clauses, ", and "), aside(model.Set(doubts)))
 	f.Fix = fmt.Sprintf("On %s, %s.", c.Title(), strings.Join(fixes, "; "))
+	if slices.ContainsFunc(unused, func(g *analyze.Grant) bool {
+		return slices.ContainsFunc(g.ReduceTo, func(p string) bool { return c.Provider.Grant(p).Hidden != "" })
+	}) {
+		f.Fix += " That keeps what the logs cannot show: drop those that it does not need."
+	}
 	if c.Bound() {
 		f.Fix += " Update " + registerOf(c) + " to match, or mark the calls that need it rare."
 	}

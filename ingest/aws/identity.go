@@ -27,6 +27,7 @@ func arnPart(arn string, field int) string {
 
 const (
 	arnService  = 2
+	arnRegion   = 3
 	arnAccount  = 4
 	arnResource = 5
 )

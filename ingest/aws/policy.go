@@ -152,6 +152,7 @@ func revokesSessions(statements []statement) (cutoff time.Time) {
 var takesNoResource = []string{
 	"ec2:Describe*", "s3:ListAllMyBuckets", "sts:GetCallerIdentity", "sts:GetSessionToken", "ecr:GetAuthorizationToken",
 	"secretsmanager:ListSecrets", "ssm:DescribeParameters", "lambda:ListFunctions", "dynamodb:ListTables", "kms:ListKeys", "kms:ListAliases",
+	"cloudwatch:PutMetricData", "cloudwatch:ListMetrics", "xray:PutTraceSegments", "xray:PutTelemetryRecords", "tag:GetResources",
 }
 
 // access is what an identity's policies give.

@@ -36,7 +36,10 @@ type provider struct {
 	grants sync.Map
 }
 
-var _ model.PolicyWriter = (*provider)(nil)
+var (
+	_ model.PolicyWriter = (*provider)(nil)
+	_ model.Container    = (*provider)(nil)
+)
 
 func (*provider) Traits() model.Traits {
 	return model.Traits{
@@ -44,6 +47,7 @@ func (*provider) Traits() model.Traits {
 		LogAdvice:       "add the files of a CloudTrail trail that logs read and write management events in all regions",
 		InventoryAdvice: "add the output of aws iam get-credential-report, list-access-keys and get-account-authorization-details",
 		ReachAdvice:     "add the whole output of aws iam get-account-authorization-details",
+		SessionAdvice:   "deny its role or user everything with an earlier aws:TokenIssueTime, as \"Revoke active sessions\" in the IAM console does",
 	}
 }
 
@@ -76,6 +80,20 @@ func (*provider) Resource(name string) string {
 	return name
 }
 
+// Whole takes for one resource a bucket's objects, one name in any region, and a secret with its random suffix.
+func (*provider) Whole(resource string) string {
+	whole, _ := splitARN(resource)
+	fields := strings.SplitN(whole, ":", arnResource+1)
+	if len(fields) <= arnResource {
+		return whole
+	}
+	fields[arnRegion] = ""
+	if name := strings.TrimSuffix(fields[arnResource], "*"); fields[arnService] == "secretsmanager" && strings.TrimRight(name, ":/") == name && name != "" {
+		fields[arnResource] = strings.TrimSuffix(name, "-")
+	}
+	return strings.Join(fields, ":")
+}
+
 var (
 	freeActions = []string{"sts:GetCallerIdentity", "sts:GetSessionToken", "dynamodb:DescribeEndpoints", "signin:*"}
 	readVerbs   = []string{
@@ -99,8 +117,9 @@ func (*provider) Needs(call *model.Call) model.Need {
 	}
 	_, operation, _ := strings.Cut(action, ":")
 	need := model.Need{
-		Write:  !slices.ContainsFunc(readVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }),
-		Secret: slices.ContainsFunc(secretActions, func(secret string) bool { return covers(action, secret) }),
+		Write:    !slices.ContainsFunc(readVerbs, func(verb string) bool { return strings.HasPrefix(operation, verb) }),
+		Secret:   slices.ContainsFunc(secretActions, func(secret string) bool { return covers(action, secret) }),
+		Anywhere: !anyCovers(takesNoResource, action),
 	}
 	key := strings.ToLower(action)
 	if known, ok := actions().byName[key]; ok || isWildcard(action) {

@@ -2,6 +2,7 @@
 package github
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,10 +24,13 @@ type provider struct{ neutral.Provider }
 // New returns the GitHub provider.
 func New() model.Provider { return provider{} }
 
+// appAccount matches the login under which an app acts.
+var appAccount = regexp.MustCompile(`\[bot\]$`)
+
 // Traits implements model.Provider.
 func (provider) Traits() model.Traits {
 	return model.Traits{
-		Name: name, Title: "GitHub", Grace: time.Minute, NotFoundRefuses: true,
+		Name: name, Title: "GitHub", Grace: time.Minute, NotFoundRefuses: true, Machines: appAccount,
 		LogAdvice:       `turn on "API Request Events" for the enterprise's audit log stream and add its files (the REST API and exports leave these events out)`,
 		InventoryAdvice: "add the organisation's token list or the enterprise's credential export",
 		ReachAdvice:     "add the token's repository list, or replace a classic token with a fine-grained one",
@@ -58,6 +62,12 @@ func (provider) Needs(call *model.Call) model.Need {
 	if call.Route == "" {
 		return actionNeeds(call.Action)
 	}
+	need := endpointNeeds(call)
+	need.OnOrg = strings.HasPrefix(call.Route, "/orgs/")
+	return need
+}
+
+func endpointNeeds(call *model.Call) model.Need {
 	var m match
 	write := !neutral.IsRead(call.Method)
 	if !m.lookup(call.Method, namedRoot(call.Route, "", "")) {

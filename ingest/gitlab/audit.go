@@ -159,7 +159,7 @@ func (a auditEvent) streamChange(e *model.Event) bool {
 	if e.Call.Kind = model.KindLogStopped; strings.HasPrefix(m[1], "create") {
 		e.Call.Kind = model.KindLogStarted
 	}
-	e.Call.Resource, e.Call.ResourceID = "audit stream of "+cmp.Or(e.Call.Resource, "the instance"), ""
+	e.Call.Resource, e.Call.ResourceID = "the audit stream of "+cmp.Or(e.Call.Resource, "the instance"), ""
 	return true
 }
 

@@ -3,6 +3,7 @@
 package gitlab
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -37,10 +38,15 @@ type provider struct{ neutral.Provider }
 // New returns the provider.
 func New() model.Provider { return provider{neutral.Provider{Name: Name}} }
 
+// machineAccount matches the usernames that GitLab makes up for service accounts and for the users behind project and
+// group tokens. Nothing else marks those in an administrator's listing.
+var machineAccount = regexp.MustCompile(`^((project|group)_\d+_bot(\d*|_[0-9a-f]+)|service_account_((group|project)_\d+_)?[0-9a-f]{16,})$`)
+
 // Traits implements model.Provider.
 func (provider) Traits() model.Traits {
 	return model.Traits{
 		Name: Name, Title: "GitLab", Grace: time.Minute, NotFoundRefuses: true, NamesOnlyValid: true,
+		UseLag: 10 * time.Minute, Machines: machineAccount, RevokedError: "token_revoked",
 		LogAdvice:       "copy api_json.log from every Rails node of a self-managed instance (GitLab.com offers no request log)",
 		InventoryAdvice: "save every page of /personal_access_tokens, and of each group's and project's /access_tokens",
 		ReachAdvice:     "add the /access_tokens listing of the token's group or project (a personal token reaches whatever its user can, which no listing shows)",

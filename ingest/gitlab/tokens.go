@@ -45,7 +45,7 @@ func openListing(ingest.Source) ingest.RecordReader {
 // readToken reads a token and the listing that it belongs in. path is its group's or project's, if known.
 func readToken(rec record.Value, path string, out *ingest.Output) (model.Token, model.Listing, error) {
 	// A file does not say whether it lists one user's tokens or the instance's.
-	listing := model.Listing{Provider: Name, Kind: "personal-tokens", Unscoped: true, PageSize: defaultPageSize}
+	listing := model.Listing{Provider: Name, Kind: "personal-tokens", Unscoped: true, MayBeOwn: true, PageSize: defaultPageSize}
 	id, err := rec.Get("id").ID()
 	switch {
 	case err != nil:
@@ -72,7 +72,7 @@ func readToken(rec record.Value, path string, out *ingest.Output) (model.Token, 
 	// their absence leaves the reach unknown.
 	kind, path := strings.ToLower(rec.Get("resource_type").Text()), fullPath(path)
 	if t.Bot = kind != "" || path != "" || !rec.Get("access_level").Blank(); t.Bot {
-		listing.Kind = "resource-tokens"
+		listing.Kind, listing.MayBeOwn = "resource-tokens", false
 	}
 	if kind == kindProject || kind == kindGroup {
 		number := numberOf(kind, rec, "resource_id", out)

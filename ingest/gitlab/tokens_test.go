@@ -32,7 +32,7 @@ func TestPersonalListing(t *testing.T) {
 	if tokens[1].State != model.Revoked || !tokens[1].Expires.Never() || !tokens[1].LastUsed.At.Equal(noon) || tokens[2].State != model.Expired {
 		t.Errorf("%+v", tokens[1:])
 	}
-	if len(r.Pages) != 1 || r.Pages[0].Listing != (model.Listing{Provider: "gitlab", Kind: "personal-tokens", Unscoped: true, PageSize: 20}) {
+	if len(r.Pages) != 1 || r.Pages[0].Listing != (model.Listing{Provider: "gitlab", Kind: "personal-tokens", Unscoped: true, MayBeOwn: true, PageSize: 20}) {
 		t.Errorf("%+v", r.Pages)
 	}
 	csv := read(t, "ID,Name,User ID,Scopes,Revoked,Active,Created At,Last Used At,Expires At\n12,deps,7,api read_api,FALSE,TRUE,2026-11-20T12:00:00Z,,2026-12-20\n")

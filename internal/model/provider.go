@@ -1,6 +1,7 @@
 package model
 
 import (
+	"regexp"
 	"slices"
 	"time"
 )
@@ -39,6 +40,12 @@ type PolicyWriter interface {
 	Policy(calls []DeclaredCall) string
 }
 
+// Container is a Provider whose resources hold parts with names of their own, as a bucket holds objects.
+type Container interface {
+	// Whole returns the resource that a name or a pattern is, or is a part of.
+	Whole(resource string) string
+}
+
 // Traits are the fixed facts about a provider.
 type Traits struct {
 	// Name is the provider's name in events and registers, and Title its name in a sentence.
@@ -47,15 +54,24 @@ type Traits struct {
 	Grace time.Duration
 	// CacheTime is how old the facts in a fresh inventory may be.
 	CacheTime time.Duration
+	// UseLag is how far an inventory's last use may lie after the last logged call, if that is under a day.
+	UseLag time.Duration
+	// Machines matches the names that the provider gives to the machine accounts that it makes.
+	Machines *regexp.Regexp
+	// RevokedError is the Call.Error by which the log says that the credential presented was revoked.
+	RevokedError string
 	// NotFoundRefuses: the provider answers not-found for what the caller may not see.
 	NotFoundRefuses bool
 	// NamesOnlyValid: the log names a token on a call only once it has authenticated, or else says it has not.
 	NamesOnlyValid bool
-	// OwnerGrants: permissions belong to a credential's owner, so the calls of all its credentials use them.
+	// OwnerGrants: permissions belong to a credential's owner, so the calls of all its credentials use them. An owner
+	// is in one organisation, and others may have an owner of its name. A service identity holds its own.
 	OwnerGrants bool
 	// LogAdvice, InventoryAdvice and ReachAdvice are instructions, without a full stop, on how to get a
 	// log of requests, a token inventory, and the resources that a token reaches.
 	LogAdvice, InventoryAdvice, ReachAdvice string
+	// SessionAdvice says how to end a session, where one cannot be revoked by itself.
+	SessionAdvice string
 }
 
 // Location is a path split into the part that repeats and the part that does not.
@@ -81,6 +97,10 @@ type Need struct {
 	Write, Secret bool
 	// WritesBranch and Merges mark the two halves of getting a change into a repository.
 	WritesBranch, Merges bool
+	// OnOrg: the call is on an organisation, which is no part of a credential's reach.
+	OnOrg bool
+	// Anywhere: declared with no resource, the call may need its grant on everything.
+	Anywhere bool
 }
 
 // Mapped reports whether the provider knows the call.

@@ -139,6 +139,8 @@ type Listing struct {
 	// Unscoped: the file does not say whose listing it is, so a later one that shares few rows with it may
 	// be another organisation's.
 	Unscoped bool `json:"unscoped,omitempty"`
+	// MayBeOwn: the same endpoint gives most callers only their own tokens, and one like it a single token.
+	MayBeOwn bool `json:"may_be_own,omitempty"`
 	// PageSize is the API's default page size, if it pages. A last page of that size or of 100 looks cut short.
 	PageSize int `json:"page_size,omitempty"`
 }
