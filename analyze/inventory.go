@@ -103,6 +103,9 @@ func (c *Credential) buildTracks(position int32) {
 			if i+1 < len(list) && list[i+1].page.snapshot == seen.page.snapshot {
 				continue
 			}
+			if seen.page.Listing.InOrder {
+				rows = append(rows[:0], slices.MaxFunc(rows, func(x, y *row) int { return cmp.Compare(x.Record, y.Record) }))
+			}
 			if len(t.versions) == 0 || !slices.Equal(t.latest().rows, rows) {
 				t.versions = append(t.versions, newVersion(slices.Clone(rows), seen.page))
 			}

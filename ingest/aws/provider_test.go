@@ -22,11 +22,12 @@ func TestSpelling(t *testing.T) {
 func TestNeeds(t *testing.T) {
 	for action, want := range map[string]model.Need{
 		"sts:GetCallerIdentity":         {Free: true},
-		"s3:PutObject":                  {Permissions: []string{"s3:PutObject"}, Write: true},
-		"s3:Get*":                       {Permissions: []string{"s3:Get*"}},
-		"secretsmanager:GetSecretValue": {Permissions: []string{"secretsmanager:GetSecretValue"}, Secret: true},
-		"kms:ReEncrypt":                 {Permissions: []string{"kms:ReEncryptFrom", "kms:ReEncryptTo"}, All: true, Write: true},
-		"newservice:GetThing":           {},
+		"s3:PutObject":                  {Permissions: []string{"s3:PutObject"}, Write: true, Anywhere: true},
+		"s3:Get*":                       {Permissions: []string{"s3:Get*"}, Anywhere: true},
+		"secretsmanager:GetSecretValue": {Permissions: []string{"secretsmanager:GetSecretValue"}, Secret: true, Anywhere: true},
+		"kms:ReEncrypt":                 {Permissions: []string{"kms:ReEncryptFrom", "kms:ReEncryptTo"}, All: true, Write: true, Anywhere: true},
+		"newservice:GetThing":           {Anywhere: true},
+		"ec2:DescribeInstances":         {Permissions: []string{"ec2:DescribeInstances"}},
 	} {
 		equal(t, action, provider.Needs(&model.Call{Action: action}), want)
 	}

@@ -141,7 +141,7 @@ func isTokenReply(rec record.Value) bool {
 
 // openReplies reads recorded exchanges, in order. They show single tokens, so absence from them means nothing.
 func openReplies(ingest.Source) ingest.RecordReader {
-	listing := model.Listing{Provider: Name, Kind: "token-replies"}
+	listing := model.Listing{Provider: Name, Kind: "token-replies", InOrder: true}
 	seen := map[string]model.Token{}
 	return func(rec record.Value, out *ingest.Output) error {
 		out.Incomplete()

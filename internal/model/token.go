@@ -141,6 +141,8 @@ type Listing struct {
 	Unscoped bool `json:"unscoped,omitempty"`
 	// MayBeOwn: the same endpoint gives most callers only their own tokens, and one like it a single token.
 	MayBeOwn bool `json:"may_be_own,omitempty"`
+	// InOrder: a file's rows are in order of time, so a token's last row is its state.
+	InOrder bool `json:"in_order,omitempty"`
 	// PageSize is the API's default page size, if it pages. A last page of that size or of 100 looks cut short.
 	PageSize int `json:"page_size,omitempty"`
 }
