@@ -65,6 +65,8 @@ type Credential struct {
 	earlier  []*Use
 	parentID string
 	pool     *pool
+	// untied are the permissions exercised under hashes that may be its own.
+	untied []string
 	// unlogged: the request logs are another instance's.
 	unlogged bool
 	// lastCall is the last time that a log shows it authenticating, whatever came of the call.

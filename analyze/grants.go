@@ -70,6 +70,7 @@ func (a *Access) weigh() {
 	everUsed := map[string][]string{}
 	seen := map[[2]string]bool{}
 	a.settlePools()
+	a.findUntied()
 	for i, c := range a.Credentials {
 		c.weighIdleness()
 		if c.Live() && c.Listed != nil {
@@ -204,6 +205,8 @@ func (c *Credential) weighUse(g *Grant, tallies map[string]*tally, exercised, ra
 		g.Use, g.Why, g.Lacking = model.TooEarly, seen.Lacking, true
 	case needsAll(wanted) || len(used) == 0 && len(exercised) > 0:
 		g.Use, g.Why, g.Lacking = model.TooEarly, "the calls that need it ended in errors or unknown outcomes: log each call's outcome", true
+	case slices.ContainsFunc(c.untied, func(p string) bool { return c.Provider.Includes(g.Permission, p) && !model.Holds(c.Provider, used, p) }):
+		g.Use, g.Why, g.Lacking = model.TooEarly, untiedAdvice, true
 	case len(tallies) == 0 && c.Unmapped > 0 && !c.access.Knows(c.Ref.Provider):
 		g.Use, g.Why, g.Lacking = model.NotObservable, "no call names a permission: add permission to the events, or to the calls of a register", true
 	default:

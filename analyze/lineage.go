@@ -244,6 +244,9 @@ func (a *Access) findDuplicates() {
 		}
 		if families == nil {
 			families = a.families()
+			for key, members := range families {
+				families[key] = filter(members, (*Credential).Live)
+			}
 		}
 		for _, twin := range families[c.family()] {
 			if twin.Born().IsZero() {
@@ -253,7 +256,7 @@ func (a *Access) findDuplicates() {
 				break
 			}
 			sameGrants := slices.Equal(twin.Permissions, c.Permissions) && (twin.Resources == nil || c.Resources == nil || slices.Equal(twin.Resources, c.Resources))
-			if twin != c && twin.Live() && twin.Listed != nil && !taken[twin] && sameGrants && slices.Equal(twin.Orgs, c.Orgs) {
+			if twin.Listed != nil && !taken[twin] && sameGrants && slices.Equal(twin.Orgs, c.Orgs) {
 				taken[twin], r.survived = true, true
 				a.Survivors = append(a.Survivors, &Survivor{Credential: twin, Revocation: r, Relation: Duplicate})
 			}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,8 +161,8 @@ func checkUnusedCall(c *analyze.Credential, call *analyze.Allowed, out *Output) 
 	if slices.ContainsFunc(c.Uses, func(u *analyze.Use) bool { return u.Describe() == "" }) {
 		seen.Lacking = "some events name no call: add method and path, or action"
 	}
-	if seen.Lacking != "" {
-		out.Undecided(c, seen.Lacking)
+	if lacking := cmp.Or(seen.Lacking, c.Untied(call.Need.Permissions)); lacking != "" {
+		out.Undecided(c, lacking)
 		return
 	}
 	task := call.Plan.Task
