@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/scopedrift/scopedrift/ingest/record"
-	"github.com/scopedrift/scopedrift/internal/model"
 )
 
 // findHeader reads rows up to the first that some format knows as its header.
@@ -25,6 +24,9 @@ func (r *Reader) findHeader(rows record.Rows) (*Format, []string, [][]string) {
 			if format := &r.options.Formats[i]; format.Columns != nil && len(row.Cells) > 1 && format.Detect(record.Header(row.Cells, format.Columns)) {
 				return format, row.Cells, nil
 			}
+		}
+		if format := reviewFormat(row.Cells); format != nil {
+			return format, row.Cells, nil
 		}
 		passed = append(passed, slices.Clone(row.Cells))
 	}
@@ -63,7 +65,7 @@ func (r *Reader) readWorkbook(source io.Reader, out *Output) error {
 	}
 	defer book.Close()
 	if isReview(book) {
-		out.input.Format, out.input.Class = FormatReview, model.ClassDocument
+		out.input.Format = FormatReview // With no class, it is not opened again until it changes.
 		return nil
 	}
 	if book.Uses1904() {
@@ -89,26 +91,4 @@ func (r *Reader) readWorkbook(source io.Reader, out *Output) error {
 		return reason
 	}
 	return nil
-}
-
-var reviewColumns = record.NewColumns("ID", "Decision")
-
-// isReview reports whether some sheet has the columns in which reviewers decide.
-func isReview(book *record.Workbook) bool {
-	return slices.ContainsFunc(book.Sheets(), func(sheet string) bool {
-		if name := strings.ToLower(sheet); !strings.HasPrefix(name, "findings") && !strings.HasPrefix(name, "credentials") {
-			return false
-		}
-		rows, err := book.Rows(sheet)
-		if err != nil {
-			return false
-		}
-		defer rows.Close()
-		for range record.MaxTitleRows {
-			if row, _ := rows.Next(); record.Header(row.Cells, reviewColumns).Has("ID", "Decision") {
-				return true
-			}
-		}
-		return false
-	})
 }

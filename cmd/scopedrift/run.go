@@ -20,7 +20,8 @@ func runCommand() *cobra.Command {
 		Use:   "run [DIR]",
 		Short: "Ingest what is new, analyze, and write the review workbook",
 		Long: `Reads every register, log, inventory and agent card below DIR, knowing each by its content, and writes
-reports/<UTC time>/review.xlsx and findings.json. History is kept in DIR/.scopedrift.
+reports/<UTC time>/review.xlsx and findings.json. History is kept in DIR/.scopedrift. Decisions saved in a
+workbook, in place or anywhere below DIR, are imported and kept in DIR/scopedrift-decisions.csv.
 
 Exit codes: 0 ran; 1 a finding is at or above --fail-on; 2 could not run; 3 ran, but rejected records or
 could not read a file or register.`,
@@ -31,8 +32,9 @@ could not read a file or register.`,
 	cmd.Flags().Var(moment{&options.AsOf}, "as-of", "the run's clock, a date or RFC 3339 (default now); later data is stored but not looked at")
 	cmd.Flags().StringVar(&options.Store, "store", "", "the store's `FILE` (default DIR/.scopedrift/store.duckdb)")
 	cmd.Flags().StringVar(&options.Out, "out", "", "the `FOLDER` that gets each run's report folder (default DIR/reports)")
+	splitBy := choiceFlag(cmd, "split-by", "also write a workbook for each team", "none", "owner")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options.Dir = workspace(args)
+		options.Dir, options.SplitByOwner = workspace(args), splitBy.value == "owner"
 		result, err := runObserved(cmd, options)
 		if err != nil {
 			return err

@@ -26,7 +26,16 @@ type Run struct {
 	Resolve func(model.Ref) model.Ref
 	// Edited holds the tasks whose registers this run found widened.
 	Edited map[string]bool
+	// Decisions may be nil.
+	Decisions *Decisions
 }
+
+// Notes on a finding that was not found again.
+const (
+	noLongerFound  = "No longer found."
+	awaitsDecision = "No longer found, but a critical finding waits for a decision."
+	agedOut        = "Aged out: its events left the window."
+)
 
 // Rewind puts findings back to their statuses after the given changes, and drops those not yet reported by then.
 func Rewind(findings []*model.Finding, changes []model.Change) []*model.Finding {
@@ -56,9 +65,23 @@ func Reconcile(run Run) ([]*model.Finding, store.Record) {
 		}
 	}
 	nameResolved(findings, earlier, run.Edited)
+	if run.Decisions != nil {
+		run.Decisions.prepare(run.Resolve, record.Renamed)
+		for _, f := range findings {
+			run.decide(f, !found[f.ID] && (run.agedOut(f) || run.Held(f) == ""))
+		}
+	}
+	findings = slices.DeleteFunc(findings, func(f *model.Finding) bool {
+		old := earlier[f.ID]
+		if old != nil && old.Status == model.Waived && f.Status.Active() {
+			f.Status, f.Opened = model.Reopened, run.AsOf
+		}
+		// The events of a finding that was marked fixed are found again until they age out.
+		return old != nil && old.Status == model.Resolved && f.Status == model.Resolved
+	})
 	Sort(findings)
 
-	record.Run = model.RunSummary{AsOf: run.AsOf, Active: map[model.Category]int{}}
+	record.Run = model.RunSummary{AsOf: run.AsOf, Active: map[model.Category]int{}, Teams: map[string]int{}}
 	renamed := map[string]bool{}
 	for _, id := range record.Renamed {
 		renamed[id] = true
@@ -67,6 +90,7 @@ func Reconcile(run Run) ([]*model.Finding, store.Record) {
 		old := earlier[f.ID]
 		if f.Status.Active() {
 			record.Run.Active[f.Category]++
+			record.Run.Teams[f.Owner]++
 		}
 		if old == nil || old.Status != f.Status {
 			record.Changes = append(record.Changes, model.Change{ID: f.ID, AsOf: run.AsOf, Status: f.Status, Note: f.Note})
@@ -116,26 +140,30 @@ func continueFinding(f, old *model.Finding, asOf time.Time) {
 
 // conclude settles a finding that this run did not find.
 func (run Run) conclude(f model.Finding) *model.Finding {
-	agedOut := run.Rules[f.Rule].Basis == model.OnEvents && f.LastSeen.Before(run.From)
 	f.Status = model.Open
 	switch held := run.Held(&f); {
 	case f.Severity == model.Critical:
-		f.Note = "No longer found, but a critical finding waits for a decision."
-	case agedOut:
-		f.Status, f.Note = model.Resolved, "Aged out: its events left the window."
+		f.Note = awaitsDecision
+	case run.agedOut(&f):
+		f.Status, f.Note = model.Resolved, agedOut
 	case held != "":
 		f.Note = "Not checked in this run: " + held + "."
 	default:
-		f.Status, f.Note = model.Resolved, "No longer found."
+		f.Status, f.Note = model.Resolved, noLongerFound
 	}
 	return &f
+}
+
+func (run Run) agedOut(f *model.Finding) bool {
+	return run.Rules[f.Rule].Basis == model.OnEvents && f.LastSeen.Before(run.From)
 }
 
 // nameResolved lists, in each register-widened finding, the findings that its edit made go away.
 func nameResolved(findings []*model.Finding, earlier map[string]*model.Finding, edited map[string]bool) {
 	resolved := map[string][]string{}
+	gone := func(f *model.Finding) bool { return strings.HasPrefix(f.Note, strings.TrimSuffix(noLongerFound, ".")) }
 	for _, f := range findings {
-		if strings.HasPrefix(f.Note, "No longer found") && earlier[f.ID].Note != f.Note {
+		if gone(f) && !gone(earlier[f.ID]) {
 			for _, task := range f.Subject.Tasks {
 				if edited[task] {
 					resolved[task] = append(resolved[task], fmt.Sprintf("%s (%s)", f.ID, f.Rule))

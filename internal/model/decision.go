@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -48,6 +49,9 @@ type Decision struct {
 	Configured bool `json:"configured,omitempty"`
 }
 
+// Made reports whether there is a decision, and not only a note or a ticket.
+func (d *Decision) Made() bool { return d != nil && d.Decision != "" }
+
 // Waives reports whether it is of a kind that sets a finding aside.
 func (d *Decision) Waives() bool { return d.Decision == Accept || d.Decision == FalsePositive }
 
@@ -89,6 +93,17 @@ func (d *Decision) Text(cell Cell) string {
 	return Date(d.Until)
 }
 
+// SameCells reports whether another decision fills the cells alike.
+func (d *Decision) SameCells(other *Decision) bool {
+	return !slices.ContainsFunc(Cells, func(cell Cell) bool { return !SameText(d.Text(cell), other.Text(cell)) })
+}
+
+// SameText ignores what spreadsheet programs do to spaces and line ends.
+func SameText(a, b string) bool { return a == b || slices.Equal(strings.Fields(a), strings.Fields(b)) }
+
+// IsCredentialID tells a CredentialID from a FindingID.
+func IsCredentialID(id string) bool { return strings.HasPrefix(id, "CR-") }
+
 // Take copies one cell from another decision.
 func (d *Decision) Take(cell Cell, from *Decision) {
 	switch cell {
@@ -108,7 +123,8 @@ func (d *Decision) Take(cell Cell, from *Decision) {
 // Facts are what a reviewer had in front of them. A decision covers these, and nothing worse.
 type Facts struct {
 	Severity Severity `json:"severity,omitempty"`
-	Count    int64    `json:"count,omitempty"`
+	// Count is a finding's count, or the number of the run that wrote a signed workbook.
+	Count int64 `json:"count,omitempty"`
 	// Last is a finding's last sighting, a credential's latest inventory, or the clock of a signed workbook.
 	Last        time.Time `json:"last,omitzero"`
 	Permissions []string  `json:"permissions,omitempty"`
@@ -170,6 +186,9 @@ const (
 	Unconfirmed Standing = "not confirmed yet"
 )
 
+// Standings lists them, those that need someone first.
+var Standings = []Standing{InConflict, NotMade, GotWorse, HasExpired, Unmatched, Unconfirmed, InForce, ChangeMade}
+
 // DecisionRow is a decision and what has become of it.
 type DecisionRow struct {
 	Decision
@@ -183,8 +202,9 @@ type DecisionRow struct {
 type SignOff struct {
 	Role, Name, Comment string
 	Date, Imported      time.Time
-	// AsOf is the clock of the workbook that was signed, and Team whose it was, if not the whole one.
+	// AsOf and Run tell the workbook that was signed, and Team whose it was, if not the whole one.
 	AsOf           time.Time
+	Run            int
 	Team           string
 	Source, SHA256 string
 }
@@ -194,6 +214,9 @@ type ChangeRow struct {
 	Change
 	Finding *Finding
 }
+
+// DecisionsGap is the rule of a Gap that reports a ReviewProblem.
+const DecisionsGap = "decisions"
 
 // ReviewProblem is something in a reviewed workbook that could not be imported.
 type ReviewProblem struct {
@@ -220,12 +243,37 @@ type Review struct {
 	Problems []ReviewProblem
 }
 
-// SignedAsOf is the clock of the latest workbook that was signed for a team, or with "" as a whole.
-func (r *Review) SignedAsOf(team string) (asOf time.Time) {
+// LastSignOff is that of the latest workbook that was signed for a team, or with "" as a whole. It is the zero
+// value if there is none.
+func (r *Review) LastSignOff(team string) (last SignOff) {
 	for _, s := range r.SignOffs {
-		if s.Role != PreparerRole && (s.Team == "" || s.Team == team) && s.AsOf.After(asOf) {
-			asOf = s.AsOf
+		if s.Role != PreparerRole && (s.Team == "" || s.Team == team) && !last.Covers(Change{AsOf: s.AsOf, Run: s.Run}) {
+			last = s
 		}
 	}
-	return asOf
+	return last
+}
+
+// Covers reports whether the signed workbook already showed a change.
+func (s SignOff) Covers(c Change) bool {
+	return c.AsOf.Before(s.AsOf) || c.AsOf.Equal(s.AsOf) && c.Run <= s.Run
+}
+
+// Waiver is a decision in the configuration, on the findings that match all that it names.
+type Waiver struct {
+	Decision
+	Rule, Provider, Credential, Task string
+	// Digest changes when the waiver is rewritten, which is a new decision on the facts of that day.
+	Digest string
+}
+
+// Describe says what it names.
+func (w *Waiver) Describe() string {
+	var parts []string
+	for _, part := range [][2]string{{"finding", w.ID}, {"rule", w.Rule}, {"provider", w.Provider}, {"credential", w.Credential}, {"task", w.Task}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+part[1])
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -4,7 +4,9 @@ import "time"
 
 // Change is a finding taking a new status.
 type Change struct {
-	ID     string
+	ID string
+	// Run counts the store's runs from 1.
+	Run    int
 	AsOf   time.Time
 	Status Status
 	Note   string

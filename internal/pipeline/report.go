@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/scopedrift/scopedrift/analyze"
 	"github.com/scopedrift/scopedrift/internal/history"
 	"github.com/scopedrift/scopedrift/internal/model"
+	"github.com/scopedrift/scopedrift/internal/store"
 	"github.com/scopedrift/scopedrift/rules"
 )
 
@@ -23,33 +25,70 @@ func (r *run) report(ctx context.Context, access *analyze.Access, results *rules
 	}
 	runs, runsErr := r.db.Runs(ctx)
 	earlier, findingsErr := r.db.Findings(ctx)
-	if err := errors.Join(runsErr, findingsErr, access.Locate(ctx, evidenceOf(results.Findings, report.Revocations))); err != nil {
+	changes, changesErr := r.db.Changes(ctx, r.AsOf)
+	if err := errors.Join(runsErr, findingsErr, changesErr, access.Locate(ctx, evidenceOf(results.Findings, report.Revocations))); err != nil {
 		return nil, fmt.Errorf("reading the store: %w", err)
 	}
-	// A run that looks back leaves later history alone.
-	lookingBack := !r.live && len(runs) > 0 && r.AsOf.Before(runs[len(runs)-1].AsOf)
+	// A run that looks back leaves later history alone, and what it imports counts from history's own clock.
+	lookingBack, clock := !r.live && len(runs) > 0 && r.AsOf.Before(runs[len(runs)-1].AsOf), r.AsOf
 	if lookingBack {
-		changes, err := r.db.Changes(ctx, r.AsOf)
-		if err != nil {
-			return nil, err
-		}
-		earlier = history.Rewind(earlier, changes)
+		earlier, clock = history.Rewind(earlier, changes), runs[len(runs)-1].AsOf
 	}
-	findings, record := history.Reconcile(r.view(access, results, earlier))
-	record.Declarations = access.Edits.Fresh
-	report.Findings = findings
-	report.History = append(slices.DeleteFunc(runs, func(run model.RunSummary) bool { return run.AsOf.After(r.AsOf) }), record.Run)
+	owners, err := r.readOwners()
+	if err != nil {
+		return nil, err
+	}
+	owners.assign(results.Findings, &report.Tables)
+	review, edits, err := r.importDecisions(ctx, clock)
+	if err != nil {
+		return nil, err
+	}
+	review.add(edits, earlier, results.Findings, report.Credentials)
+	imported := len(review.Journal)
 
-	if !r.NoReports {
-		r.stage("writing the reports")
-		if err := r.publish(report); err != nil {
-			return nil, fmt.Errorf("writing the reports: %w", err)
+	view := r.view(access, results, earlier)
+	view.Decisions = &review.Decisions
+	findings, record := history.Reconcile(view)
+	if lookingBack {
+		review.Journal = review.Journal[:imported] // A waiver covers the facts of today, not those of then.
+	}
+	report.Findings, report.Coverage = findings, append(review.gaps(), report.Coverage...)
+	report.History = append(slices.DeleteFunc(runs, func(run model.RunSummary) bool { return run.AsOf.After(r.AsOf) }), record.Run)
+	for i := range record.Changes {
+		record.Changes[i].Run = len(report.History)
+	}
+	report.Review = view.Review(report.Credentials)
+	report.Review.Changes, report.Review.Problems = view.Unsigned(&report.Review, append(changes, record.Changes...), findings), review.problems
+	record.Declarations = access.Edits.Fresh
+	return report, review.commit(ctx, report, owners, record, lookingBack)
+}
+
+// commit makes a run last. Decisions come first and pruning last, so that a failure or a kill at any point loses
+// no reviewer's work.
+func (v *review) commit(ctx context.Context, report *model.Report, owners *owners, record store.Record, lookingBack bool) error {
+	if err := v.writeJournal(); err != nil {
+		return err
+	}
+	if !v.NoReports {
+		v.stage("writing the reports")
+		written, err := v.publish(report, owners)
+		if err != nil {
+			return fmt.Errorf("writing the reports: %w", err)
+		}
+		for _, book := range written {
+			v.settled[book.Path] = book
 		}
 	}
-	if lookingBack {
-		return report, nil
+	var err error
+	if record.Imports = v.imports(); lookingBack {
+		err = v.db.RecordImports(ctx, record.Imports)
+	} else {
+		err = v.db.Record(ctx, record)
 	}
-	return report, r.db.Record(ctx, record)
+	if err == nil && !v.NoReports {
+		v.prune(filepath.Dir(report.Run.Workbook))
+	}
+	return err
 }
 
 func evidenceOf(findings []*model.Finding, revocations []model.RevocationRow) []*model.Evidence {

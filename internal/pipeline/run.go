@@ -37,7 +37,9 @@ type Options struct {
 	Version string
 	// NoReports leaves the report files unwritten.
 	NoReports bool
-	Observer  Observer
+	// SplitByOwner also writes a workbook for each team.
+	SplitByOwner bool
+	Observer     Observer
 }
 
 // Observer is told how a run is going. Any of its functions may be nil.

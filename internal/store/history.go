@@ -36,8 +36,8 @@ func (s *Store) Changes(ctx context.Context, asOf time.Time) ([]model.Change, er
 		c       model.Change
 		at      int64
 	)
-	err := s.each(ctx, "SELECT id, as_of, status, note FROM finding_change WHERE as_of <= ? ORDER BY run, id", []any{asOf.UnixMicro()},
-		[]any{&c.ID, &at, (*string)(&c.Status), &c.Note}, func() error {
+	err := s.each(ctx, "SELECT id, run, as_of, status, note FROM finding_change WHERE as_of <= ? ORDER BY run, id", []any{asOf.UnixMicro()},
+		[]any{&c.ID, &c.Run, &at, (*string)(&c.Status), &c.Note}, func() error {
 			c.AsOf = fromMicros(at)
 			changes = append(changes, c)
 			return nil
@@ -80,6 +80,7 @@ type Record struct {
 	Renamed      map[string]string
 	Changes      []model.Change
 	Declarations []model.Declaration
+	Imports      Imports
 }
 
 // Record commits a run to history.
@@ -94,6 +95,7 @@ func (s *Store) Record(ctx context.Context, r Record) error {
 			return err
 		}
 		return errors.Join(
+			s.replaceImports(ctx, r.Imports),
 			appendRows(s, "finding_change", r.Changes, func(c *model.Change) []driver.Value {
 				return []driver.Value{c.ID, run, micros(c.AsOf), string(c.Status), c.Note}
 			}),
@@ -122,7 +124,8 @@ func (s *Store) replaceFindings(ctx context.Context, r Record) error {
 		return err
 	}
 	if err := s.exec(ctx, `DELETE FROM finding WHERE id IN (SELECT old FROM replaced);
-		UPDATE finding_change SET id = new FROM replaced WHERE id = old AND old <> new`); err != nil {
+		UPDATE finding_change SET id = new FROM replaced WHERE id = old AND old <> new;
+		INSERT INTO renamed SELECT old, new FROM replaced WHERE old <> new`); err != nil {
 		return err
 	}
 	return appendRows(s, "finding", r.Findings, func(f **model.Finding) []driver.Value {

@@ -81,8 +81,11 @@ func list(items []string) cell {
 	return text(strings.Join(items, ", "))
 }
 
-// unixEpochDay is 1970-01-01 as Excel counts days.
-const unixEpochDay = 25569
+// 1970-01-01 and 9999-12-31, as Excel counts days.
+const (
+	unixEpochDay = 25569
+	lastExcelDay = 2958465
+)
 
 func serial(t time.Time, style style) cell {
 	switch {

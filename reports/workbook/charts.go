@@ -96,7 +96,7 @@ func (s *summary) trend() []point {
 	var points []point
 	for _, run := range s.History {
 		p := point{day: model.Date(run.AsOf)}
-		for _, n := range run.Active {
+		for _, n := range run.Teams {
 			p.open += n
 		}
 		if last := len(points) - 1; last >= 0 && points[last].day == p.day {

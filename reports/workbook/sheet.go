@@ -220,9 +220,8 @@ func (s *sheet) invite(titles []cell, decisions []string, lastRow int) {
 }
 
 func (s *sheet) wantDate(area string) {
-	const lastDay = 2958465 // 9999-12-31
 	rule := excelize.NewDataValidation(true)
-	s.book.check(rule.SetRange(unixEpochDay, lastDay, excelize.DataValidationTypeDate, excelize.DataValidationOperatorBetween))
+	s.book.check(rule.SetRange(unixEpochDay, lastExcelDay, excelize.DataValidationTypeDate, excelize.DataValidationOperatorBetween))
 	s.validate(rule, area, "Type a date, as year-month-day.")
 }
 

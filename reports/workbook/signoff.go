@@ -41,12 +41,12 @@ func (b *book) signatures(s *sheet, width int) {
 	row(headerHeight, styled(markColumn, noteStyle),
 		styled(roleColumn, headerStyle), styled(nameColumn, inputHeaderStyle), styled(dateColumn, inputHeaderStyle), styled(commentColumn, inputHeaderStyle))
 	for _, role := range model.Roles {
-		row(28, b.mark(role, &model.Facts{Last: b.Run.AsOf, Team: b.Run.Team}, nil),
+		row(28, b.mark(role, &model.Facts{Last: b.Run.AsOf, Count: int64(len(b.History)), Team: b.Run.Team}, nil),
 			styled(role, strongStyle), cell{style: inputStyle}, cell{style: inputDateStyle}, cell{style: inputStyle})
 	}
 	s.row++
-	undecided := count(b.Findings, func(f *model.Finding) bool { return f.Status.Active() && f.Decision == nil })
-	unreviewed := count(b.Credentials, func(c model.CredentialRow) bool { return c.State == model.Live && c.Decision == nil })
+	undecided := count(b.Findings, func(f *model.Finding) bool { return f.Status.Active() && !f.Decision.Made() })
+	unreviewed := count(b.Credentials, func(c model.CredentialRow) bool { return c.State == model.Live && !c.Decision.Made() })
 	s.add(0, styled(fmt.Sprintf("You are signing the review as of %s. When it was written, %s and %s had no decision.",
 		model.Minute(b.Run.AsOf), model.Count(undecided, "open finding"), model.Count(unreviewed, "live credential")), noteStyle))
 	s.add(0, styled("The next run records your name with this file's hash. A typed name is a record, not a signature.", noteStyle))
@@ -121,13 +121,13 @@ func decided(d *model.Decision) string {
 
 // unsigned are the changes since the last sign-off that covers this workbook.
 func (b *book) unsigned() []model.ChangeRow {
-	signed := b.Review.SignedAsOf(b.Run.Team)
-	return slices.DeleteFunc(slices.Clone(b.Review.Changes), func(c model.ChangeRow) bool { return !c.AsOf.After(signed) })
+	signed := b.Review.LastSignOff(b.Run.Team)
+	return slices.DeleteFunc(slices.Clone(b.Review.Changes), func(c model.ChangeRow) bool { return signed.Covers(c.Change) })
 }
 
 func (b *book) sinceSignOff(s *sheet) {
 	type row = model.ChangeRow
-	signed := b.Review.SignedAsOf(b.Run.Team)
+	signed := b.Review.LastSignOff(b.Run.Team).AsOf
 	if signed.IsZero() {
 		s.heading("Opened or resolved since the first run", "No sign-off is on record yet.")
 	} else {

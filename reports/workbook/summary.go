@@ -157,7 +157,7 @@ func (s *summary) headline() string {
 		return "No finding is open" + either(len(s.Coverage) > 0, " in what could be checked.", ".")
 	}
 	verb := func(n int) string { return either(n == 1, "is", "are") }
-	undecided := count(s.active, func(f *model.Finding) bool { return f.Decision == nil })
+	undecided := count(s.active, func(f *model.Finding) bool { return !f.Decision.Made() })
 	line := fmt.Sprintf("%s %s open", model.Count(len(s.active), "finding"), verb(len(s.active)))
 	switch undecided {
 	case 0:
@@ -167,7 +167,7 @@ func (s *summary) headline() string {
 	default:
 		line += fmt.Sprintf(", and %s of them still %s a decision.", model.Number(undecided), either(undecided == 1, "needs", "need"))
 	}
-	if signed := s.Review.SignedAsOf(s.Run.Team); !signed.IsZero() {
+	if signed := s.Review.LastSignOff(s.Run.Team).AsOf; !signed.IsZero() {
 		changes := s.unsigned()
 		resolved := count(changes, func(c model.ChangeRow) bool { return c.Status == model.Resolved })
 		line += fmt.Sprintf(" Since the signed review of %s: %s opened, %s resolved.", model.Date(signed), model.Number(len(changes)-resolved), model.Number(resolved))
