@@ -122,3 +122,8 @@ func (r *run) runFolders() []string {
 	slices.SortFunc(names, compareFolders)
 	return names
 }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
