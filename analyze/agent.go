@@ -21,7 +21,7 @@ const (
 type Agents struct {
 	// Called are the agents with calls in the window, by name.
 	Called []*Agent
-	// Sweeps are the calls that are part of a sweep. Their Tasks is the most ids in one period.
+	// Sweeps are the calls that are part of a sweep. Some period held at least as many ids as their Tasks.
 	Sweeps []*Touch
 	// Callbacks are the calls that set one, or may have. Their Tasks is zero if they named no task.
 	Callbacks []*Touch
@@ -171,12 +171,14 @@ func (a *Access) loadHandovers(ctx context.Context, tasks *store.Tasks) error {
 	if err != nil {
 		return err
 	}
-	limits := make([]store.Limit, len(loggers))
-	for i, agent := range loggers {
-		limits[i] = store.Limit{Agent: agent, ArtifactPolicy: a.Policy(agent).Artifacts}
+	var limits []store.Limit
+	for agent, secrets := range loggers {
+		if policy := a.Policy(agent).Artifacts; secrets || policy.MaxBytes > 0 || len(policy.MediaTypes) > 0 {
+			limits = append(limits, store.Limit{Agent: agent, ArtifactPolicy: policy})
+		}
 	}
 	for _, agent := range a.Agents.Called {
-		agent.LogsArtifacts = slices.Contains(loggers, AgentKey(agent.Name))
+		_, agent.LogsArtifacts = loggers[AgentKey(agent.Name)]
 	}
 	stored, err := tasks.Handovers(ctx, limits)
 	for _, h := range stored {

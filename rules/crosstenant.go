@@ -183,7 +183,7 @@ var taskEnumeration = Rule{
 		for _, touches := range groupBy(a.Agents.Sweeps, func(t *analyze.Touch) ([4]string, bool) { return callerKey(t.Use, ""), !unidentified(a, t.Use) }) {
 			f, who := aboutCaller(touches), callerOf(touches[0].Actor)
 			most := slices.MaxFunc(touches, func(x, y *analyze.Touch) int { return cmp.Compare(x.Tasks, y.Tasks) }).Tasks
-			f.Summary = fmt.Sprintf("%s asked %s for as many as %s within an hour, and was answered not-found %s.", who, f.Provider, model.Count(most, "task id"), times(f))
+			f.Summary = fmt.Sprintf("%s asked %s for at least %s within an hour, and was answered not-found %s.", who, f.Provider, model.Count(most, "task id"), times(f))
 			f.Fix = fmt.Sprintf("Find out whether the caller is guessing ids or replaying another's; limit its rate on %s, and revoke its credential if it is probing.", f.Provider)
 			out.Report(f)
 		}

@@ -41,7 +41,7 @@ func noteCalls(a *analyze.Access, out *Output, lacks func(*analyze.Agent, *analy
 // touchLacks says why a touch cannot be judged, with a place for the number of calls.
 func touchLacks(a *analyze.Access, t *analyze.Touch) string {
 	switch outcome := t.Call.Outcome; {
-	case outcome == model.Unauthenticated, t.Side == analyze.OwnerUnknown && outcome == model.NotFound:
+	case outcome == model.Unauthenticated:
 		return ""
 	case t.Side == analyze.Incomparable, t.Side == analyze.OwnerUnknown && t.Actor.Principal+t.Actor.Tenant == "" && !a.Anonymous(t.Use):
 		return "%s could not be checked, since the log does not say enough of the caller: log the verified principal and tenant"

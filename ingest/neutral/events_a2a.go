@@ -77,6 +77,7 @@ func hidesTasks(f *Fields, e *model.Event) bool {
 func (r *Events) agentCall(f *Fields, out *ingest.Output) {
 	e := &r.event
 	c := &e.Call
+	c.Org = "" // An agent has one log for all its tenants, and one of them that stops calling has not silenced it.
 	c.Error, _ = a2a.Error(c.Error)
 	c.Skill, c.TaskState = text(f.Skill), a2a.TaskState(text(f.TaskState))
 	// A gateway's reader has said so already where its log cannot name the caller.

@@ -45,7 +45,6 @@ func (s agentSpace) run(asOf time.Time, want ...string) *model.Report {
 				who = f.Provider
 			}
 			got = append(got, fmt.Sprintf("%s %s x%d", f.Rule, who, f.Count))
-			s.t.Logf("%s %s", f.Summary, f.Fix)
 		}
 	}
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {

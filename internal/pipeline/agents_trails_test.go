@@ -3,6 +3,7 @@ package pipeline_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -191,4 +192,56 @@ func TestCardMovedToTheExtendedFolderResolves(t *testing.T) {
 	space.write("full.json", card).run(end, "card-exposure agent x1")
 	space.remove("full.json")
 	space.write("extended/full.json", card).write("public.json", strings.Replace(card, "force", "review", 1)).run(end)
+}
+
+// The store slides over a few ids of each hour only. This holds it against sliding over every call.
+func TestEnumerationAgreesWithAPlainSlidingWindow(t *testing.T) {
+	t.Parallel()
+	random, sweepers := rand.New(rand.NewPCG(7, 7)), map[string]bool{}
+	var lines []string
+	const callers = 300
+	for n := range callers {
+		caller, ids, minutes := fmt.Sprint("caller-", n), 18+random.IntN(20), 50+random.IntN(200)
+		from, asked := end.Add(-time.Duration(1000+random.IntN(60))*time.Minute), make([][2]int, 30+random.IntN(60))
+		for i := range asked {
+			asked[i] = [2]int{random.IntN(minutes), random.IntN(ids)}
+			lines = append(lines, agentEvents(from.Add(time.Duration(asked[i][0])*time.Minute),
+				fmt.Sprintf(`"principal":%q,"operation":"GetTask","task":"id-%d","outcome":"not_found"`, caller, asked[i][1]))...)
+		}
+		for start := range minutes {
+			within := map[int]bool{}
+			for _, call := range asked {
+				if call[0] >= start && call[0] <= start+60 {
+					within[call[1]] = true
+				}
+			}
+			if len(within) >= 20 {
+				sweepers[caller] = true
+			}
+		}
+	}
+	found := map[string]bool{}
+	for _, f := range runAt(t, newAgentSpace(t).write("audit.jsonl", lines...).dir, end).Report.Findings {
+		found[f.Principal] = f.Rule == "task-enumeration"
+	}
+	if !reflect.DeepEqual(found, sweepers) || len(found) < callers/5 || len(found) > callers*4/5 {
+		t.Errorf("found %v, want %v, and a fair share of each kind", found, sweepers)
+	}
+}
+
+// The examples in the manual are a workspace, and give the finding that it quotes.
+func TestA2AManualGivesItsFirstReport(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/a2a.md")
+	must(t, err)
+	block := func(language string) string {
+		_, rest, _ := strings.Cut(string(manual), "```"+language+"\n")
+		text, _, _ := strings.Cut(rest, "\n```")
+		return text
+	}
+	report := newAgentSpace(t).write("audit.jsonl", block("json")).write("policy.yaml", block("yaml")).write("owners.csv", block("csv")).
+		run(end, "cross-tenant-access globex-ci x1")
+	if got := report.Findings[0].Summary; got != block("text") || slices.ContainsFunc(report.Inputs, func(in model.Input) bool { return in.Status != model.Read }) {
+		t.Errorf("%s, from %+v", got, report.Inputs)
+	}
 }

@@ -79,23 +79,23 @@ func (t *Tasks) list(ctx context.Context, query string, args ...any) (all []mode
 // of any log, is one row and needs no such sorting.
 const touches = `
 WITH reach AS MATERIALIZED (
-  SELECT actor, call, kind, weight, time, span, e.task, event_id, input, record,` + whose + `,
-         if(lower(whose_tenant) IN ('', lower(c.tenant)), whose, lower(whose_tenant)) AS reached
+  SELECT actor, call, kind, weight, time, span, e.task,` + whose + `,
+         hash(if(lower(whose_tenant) IN ('', lower(c.tenant)), whose, lower(whose_tenant)), event_id, if(event_id = '', hash(input, record), 0)) AS party_call
   FROM event e` + withOwner + `WHERE e.task <> '' AND time BETWEEN $1 AND $2 AND` + notOwn + `
+), known AS NOT MATERIALIZED (FROM reach JOIN act USING (call) WHERE outcome <> 'not_found' OR whose <> '' OR whose_tenant <> ''
 ), counted AS (
-  SELECT actor, call, weight, time, span, task, whose, whose_tenant FROM reach JOIN act USING (call) WHERE operation = $3 AND kind = 0 AND NOT continued
+  SELECT actor, call, weight, time, span, task, whose, whose_tenant FROM known WHERE operation = $3 AND kind = 0 AND NOT continued
   UNION ALL
   SELECT actor, call, if(row_number() OVER one_call = 1, weight, 0), time, span, task, whose, whose_tenant
-  FROM reach JOIN act USING (call) WHERE operation <> $3 OR kind <> 0
-  WINDOW one_call AS (PARTITION BY actor, time, operation, outcome, reached, if(event_id = '', concat(input, ':', record), event_id)
-                      ORDER BY continued, kind, task, state)
+  FROM known WHERE operation <> $3 OR kind <> 0
+  WINDOW one_call AS (PARTITION BY actor, time, party_call, hash(operation, outcome) ORDER BY continued, kind, task, state)
   QUALIFY call = first(call) OVER one_call
 )
-SELECT ` + grouped + `, '', '',` + firstTask + `, '', whose, whose_tenant, count(DISTINCT task)
+SELECT ` + grouped + `, '', '',` + firstTask + `, '', whose, whose_tenant, count(DISTINCT hash(task))
 FROM counted GROUP BY actor, call, whose, whose_tenant`
 
 // Touches groups the calls on tasks that are not the caller's own, by actor, call and owner. A call that reached
-// several owners of one tenant counts in one of their groups.
+// several owners of one tenant counts in one of their groups. A miss on an id that nobody owns is left out.
 func (t *Tasks) Touches(ctx context.Context) ([]model.Touch, error) {
 	return t.list(ctx, touches, model.GetTask)
 }
@@ -103,21 +103,31 @@ func (t *Tasks) Touches(ctx context.Context) ([]model.Touch, error) {
 // Asker is a group of calls that were answered not-found. Groups of one caller share its number.
 type Asker struct{ Actor, Call, Caller int32 }
 
+// A scanner makes millions of calls, more than a sliding window can hold. Any period is the end of one fixed slot and
+// the start of the next, so it is enough to slide over each slot's first and last few ids.
 const sweeps = `
-WITH miss AS (
-  SELECT actor, call, asker, weight, time, span, e.task,
-         count(DISTINCT e.task) OVER (PARTITION BY asker ORDER BY time RANGE BETWEEN $3 PRECEDING AND CURRENT ROW) AS ids
+WITH miss AS NOT MATERIALIZED (
+  SELECT actor, call, asker, weight, time, span, e.task, time // $3 AS slot
   FROM event e JOIN asked USING (actor, call)` + withOwner + `
   WHERE e.task <> '' AND time BETWEEN $1 AND $2 AND NOT (o.task IS NOT NULL AND
     if(o.principal <> '' AND c.principal <> '', o.principal = c.principal AND (c.tenant = '' OR lower(o.tenant) IN ('', lower(c.tenant))),
        o.tenant <> '' AND lower(o.tenant) = lower(c.tenant)))
+), seen AS (SELECT asker, slot, hash(task) AS id, min(time) AS earliest, max(time) AS latest FROM miss GROUP BY ALL
+), edge AS (
+  SELECT asker, slot, count(*) AS in_slot, unnest(min({moment: earliest, id: id}, $4) || max({moment: latest, id: id}, $4), recursive := true)
+  FROM seen GROUP BY asker, slot
+), slid AS (
+  SELECT *, count(DISTINCT id) OVER (PARTITION BY asker ORDER BY moment RANGE BETWEEN $3 PRECEDING AND CURRENT ROW) AS ids FROM edge
 ), burst AS (
-  SELECT *, max(ids) OVER (PARTITION BY asker ORDER BY time RANGE BETWEEN CURRENT ROW AND $3 FOLLOWING) AS peak FROM miss QUALIFY peak >= $4
+  SELECT asker, slot, min(moment) AS since, max(moment) AS until, max(greatest(peak, in_slot)) AS most FROM (
+    SELECT *, max(ids) OVER (PARTITION BY asker ORDER BY moment RANGE BETWEEN CURRENT ROW AND $3 FOLLOWING) AS peak FROM slid QUALIFY peak >= $4
+  ) GROUP BY asker, slot
 )
-SELECT ` + grouped + `, '', '',` + firstTask + `, '', '', '', max(peak) FROM burst GROUP BY actor, call`
+SELECT ` + grouped + `, '', '',` + firstTask + `, '', '', '', max(most)
+FROM miss JOIN burst USING (asker, slot) WHERE time BETWEEN since AND until GROUP BY actor, call`
 
 // Sweeps returns those of the askers' calls that fall in a period in which their caller asked for at least so many
-// ids that are not its own. A group's Tasks is the most in one such period.
+// ids that are not its own. Some such period held at least a group's Tasks.
 func (t *Tasks) Sweeps(ctx context.Context, askers []Asker, period time.Duration, ids int) ([]model.Touch, error) {
 	if len(askers) == 0 {
 		return nil, nil
@@ -133,15 +143,19 @@ func (t *Tasks) Sweeps(ctx context.Context, askers []Asker, period time.Duration
 // An event has its call's start and the state at its end. A message or a stream can outlast a later cancel, so only
 // a get proves that a task was canceled before, or that it ended before and not because of the cancel.
 const cancels = `
-WITH cancel AS MATERIALIZED (
-  SELECT DISTINCT ON (agent, task) agent, task, actor, call, weight, time, span, state
-  FROM event JOIN act USING (call) JOIN caller USING (actor)
-  WHERE kind = 0 AND task <> '' AND time <= $2 AND operation = $3 AND outcome = 'ok' ORDER BY time, key
+WITH attempt AS MATERIALIZED (
+  SELECT task, actor, call, weight, time, span, key FROM event
+  WHERE call IN (SELECT call FROM act WHERE operation = $3 AND outcome = 'ok') AND kind = 0 AND time <= $2
+), cancel AS MATERIALIZED (
+  SELECT agent, task, actor, call, weight, time, span, state FROM attempt JOIN act USING (call) JOIN caller USING (actor)
+  WHERE task <> '' QUALIFY row_number() OVER (PARTITION BY agent, task ORDER BY time, key) = 1
+), history AS MATERIALIZED (
+  SELECT task, actor, call, time FROM event SEMI JOIN cancel USING (task) WHERE kind IN (0, 20)
 ), earlier AS (
   SELECT k.agent, k.task, min(a.state) FILTER (a.state IN ($6, $7, $8)) AS ended,
          bool_or(a.state IN ($6, $7, $8) AND operation = $4) AS proven, bool_or(a.state = $5 AND operation = $4) AS repeated
-  FROM event e JOIN act a USING (call) JOIN caller c USING (actor) JOIN cancel k ON k.agent = c.agent AND k.task = e.task
-  WHERE kind IN (0, 20) AND e.time < k.time AND a.state NOT IN ('', 'unknown') AND outcome = 'ok' GROUP BY k.agent, k.task
+  FROM history e JOIN act a USING (call) JOIN caller c USING (actor) JOIN cancel k ON k.agent = c.agent AND k.task = e.task
+  WHERE e.time < k.time AND a.state NOT IN ('', 'unknown') AND outcome = 'ok' GROUP BY k.agent, k.task
 ), judged AS (
   SELECT actor, call, weight, time, span, e.task,` + whose + `, coalesce(ended, if(state IN ($6, $7, $8), state, '')) AS finished,
          proven IS NOT TRUE AS racing, p.task IS NULL AND state IN ('', 'unknown') AS stateless
@@ -164,24 +178,31 @@ func (t *Tasks) Cancels(ctx context.Context) (all []model.Cancel, err error) {
 
 const callbacks = `
 WITH setting AS MATERIALIZED (
-  SELECT actor, call, weight, time, span, task, json_extract_string(nullif(detail, ''), '$.push_url') AS url
-  FROM event JOIN act USING (call)
-  WHERE kind = 0 AND time BETWEEN $1 AND $2 AND outcome IN ('ok', 'unknown') AND (operation = $3 AND NOT continued OR contains(detail, '"push_url":'))
-), owned AS (SELECT e.*,` + whose + `FROM setting e` + withOwner + `)
+  SELECT actor, call, weight, time, span, task, detail FROM event JOIN act USING (call)
+  WHERE kind = 0 AND time BETWEEN $1 AND $2 AND outcome IN ('ok', 'unknown') AND operation NOT IN ($4, $5, $6)
+    AND (operation = $3 AND NOT continued OR contains(detail, '"push_url":'))
+), owned AS (SELECT e.*, json_extract_string(nullif(detail, ''), '$.push_url') AS url,` + whose + `FROM setting e` + withOwner + `)
 SELECT ` + grouped + `, '', '',` + firstTask + `, json_object('push_url', url)::VARCHAR, whose, whose_tenant, count(DISTINCT nullif(task, ''))
 FROM owned GROUP BY actor, call, url, whose, whose_tenant, task = ''`
 
 // Callbacks groups the calls that set a callback and were not refused, by actor, call, address and the task's owner.
+// One that only read or deleted a callback is left out, even if its event shows the address.
 func (t *Tasks) Callbacks(ctx context.Context) ([]model.Touch, error) {
-	return t.list(ctx, callbacks, model.CreatePushConfig)
+	return t.list(ctx, callbacks, model.CreatePushConfig, model.GetPushConfig, model.ListPushConfigs, model.DeletePushConfig)
 }
 
-// ArtifactLoggers returns the agents whose events in the window show any artifact.
-func (t *Tasks) ArtifactLoggers(ctx context.Context) (agents []string, err error) {
-	var agent string
-	err = t.events.store.each(ctx, `SELECT DISTINCT provider FROM event JOIN caller USING (actor) WHERE time BETWEEN ? AND ? AND contains(detail, '"artifacts":[')`,
-		[]any{t.events.from, t.events.to}, []any{&agent}, func() error {
-			agents = append(agents, agent)
+// ArtifactLoggers returns the agents whose events in the window show any artifact, and whether one held a secret.
+func (t *Tasks) ArtifactLoggers(ctx context.Context) (map[string]bool, error) {
+	var (
+		agents  = map[string]bool{}
+		agent   string
+		secrets bool
+	)
+	err := t.events.store.each(ctx, `SELECT provider, bool_or(secrets) FROM caller JOIN (
+		SELECT actor, bool_or(contains(detail, '"secrets":[')) AS secrets FROM event
+		WHERE time BETWEEN ? AND ? AND contains(detail, '"artifacts":[') GROUP BY actor) USING (actor) GROUP BY provider`,
+		[]any{t.events.from, t.events.to}, []any{&agent, &secrets}, func() error {
+			agents[agent] = secrets
 			return nil
 		})
 	return agents, err
