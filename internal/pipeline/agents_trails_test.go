@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -244,4 +245,35 @@ func TestA2AManualGivesItsFirstReport(t *testing.T) {
 	if got := report.Findings[0].Summary; got != block("text") || slices.ContainsFunc(report.Inputs, func(in model.Input) bool { return in.Status != model.Read }) {
 		t.Errorf("%s, from %+v", got, report.Inputs)
 	}
+}
+
+func TestCallsOfARecordedProbeRaiseNothing(t *testing.T) {
+	t.Parallel()
+	const id = "0123456789abcdef"
+	calls := []string{
+		asGlobex + getsT,
+		asGlobex + `"operation":"GetTask","task":"T","outcome":"denied"`,
+		`"principal":"",` + getsT,
+		asAcme + getsT + `,"task_state":"completed","artifacts":[{"secrets":["private-key"]}]`,
+		asAcme + `"operation":"CancelTask","task":"T","outcome":"ok"`,
+		asAcme + `"operation":"SendMessage","skill":"force","push_url":"http://localhost","outcome":"ok"`,
+	}
+	for i := range 20 {
+		calls = append(calls, fmt.Sprintf(`%s"operation":"GetTask","task":"%d","outcome":"not_found"`, asGlobex, i))
+	}
+	for i := range calls {
+		calls[i] += `,"user_agent":"scopedrift-probe/` + id + `"`
+	}
+	marked := func() agentSpace {
+		return newAgentSpace(t).write("policy.yaml", "agent: agent", "skills: {force: {tenants: [globex]}}").
+			write("audit.jsonl", agentEvents(end.Add(-time.Hour), append([]string{createsT}, calls...)...)...)
+	}
+	// Anyone can send the mark, so it counts only with the probe's record.
+	marked().run(end, "cross-tenant-access globex-ci x1", "cross-tenant-attempt globex-ci x1", "task-existence-leak agent x1", "anonymous-access agent x1",
+		"artifact-policy acme-ci x1", "invalid-cancel acme-ci x1", "unauthorized-skill acme-ci x1", "push-callback acme-ci x1", "task-enumeration globex-ci x20")
+	record, err := json.Marshal(model.Probe{
+		Schema: model.ProbeSchema, ID: id, Kind: model.ProbeOfAgent, Agent: "agent", Started: end.Add(-time.Hour), Ended: end.Add(-time.Minute),
+	})
+	must(t, err)
+	marked().write("probe.json", string(record)).run(end)
 }
