@@ -258,7 +258,9 @@ func judgeHost(a *analyze.Access, out *Output, agent, origin string) (b breach) 
 		return b
 	}
 	host, allowed := analyze.ParseHost(origin), a.Policy(agent).Push.AllowHosts
-	b.things = []string{origin}
+	if b.things = []string{origin}; !strings.Contains(origin, host.Name) {
+		origin += " (" + host.Name + ")"
+	}
 	switch kind := host.Internal(); {
 	case host.In(allowed):
 	case kind != "":
