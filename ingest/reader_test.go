@@ -66,7 +66,7 @@ func TestEventsHoweverSaved(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"array": "[" + line + "]", "envelope": `{"count":1,"events":[` + line + `]}`, "gzip": gzipped(line), "zstd": zstded(csv), "csv": csv,
-		"byte-order mark": "\uFEFF" + line, "UTF-16": utf16,
+		"carriage returns": strings.ReplaceAll(csv, "\n", "\r"), "byte-order mark": "\uFEFF" + line, "UTF-16": utf16,
 		"keys in other case": strings.NewReplacer(`"time"`, `"Time"`, `"source_ip"`, `"sourceIp"`, "POST", "post", "shop", "Shop").Replace(line),
 		"title and semicolons": "sep=;\nAccess log, November\n\nTime (UTC);PROVIDER;Credential;Method;Path;Status;Source IP;Params\n" +
 			`30.11.2026 14:05;shop;4711.0; POST ;/orders/7;201;192.0.2.1;"{""base"": ""main""}"` + "\n;;;;\n",

@@ -15,8 +15,13 @@ import (
 // This file tells what a file is from its first bytes, and judges those that no format claims: one that looks
 // like an input is unreadable, and only the rest are skipped.
 
-func isZip(head []byte) bool    { return bytes.HasPrefix(head, []byte("PK\x03\x04")) }
-func isBinary(head []byte) bool { return bytes.IndexByte(head, 0) >= 0 }
+func isZip(head []byte) bool { return bytes.HasPrefix(head, []byte("PK\x03\x04")) }
+
+// isBinary lets a stray zero byte in a cell pass.
+func isBinary(head []byte) bool {
+	zeros := bytes.Count(head, []byte{0})
+	return zeros > 3 || zeros*40 > len(head)
+}
 
 var jsonStart = regexp.MustCompile(`^[\s\x00]*(\{\s*("|\}|$)|\[\s*([\[\]{]|null|$))`)
 

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -89,8 +90,19 @@ func (u *unpacker) open(source io.Reader, size int64) (*bufio.Reader, error) {
 	if first, _ := text.Peek(1); len(first) > 0 && first[0] >= 0xEF {
 		text = bufio.NewReaderSize(Text(text), headSize)
 	}
+	// Spreadsheets on a Mac can end lines with a carriage return alone.
+	if head, _ := text.Peek(headSize); bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 && !isBinary(head) {
+		text = bufio.NewReaderSize(transform.NewReader(text, returnsToNewlines), headSize)
+	}
 	return text, nil
 }
+
+var returnsToNewlines = runes.Map(func(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
+})
 
 // Text decodes a file that may start with a byte-order mark, UTF-16 included, into UTF-8.
 func Text(source io.Reader) io.Reader {

@@ -42,6 +42,7 @@ func JSON(w io.Writer, r *model.Report) error {
 func WriteJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(escaping{w})
 	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
 

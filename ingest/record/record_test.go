@@ -163,7 +163,7 @@ func TestTimes(t *testing.T) {
 }
 
 func TestIDs(t *testing.T) {
-	for text, want := range map[string]string{`9007199254740993`: "9007199254740993", `"4711.0"`: "4711", `"007"`: "007", `"1.2.3"`: "1.2.3", `"1.23457E+11"`: ""} {
+	for text, want := range map[string]string{`9007199254740993`: "9007199254740993", `"4711.0"`: "4711", `"007"`: "007", `"1.2.3"`: "1.2.3", `"1.23457E+11"`: "", `"2.00E+02"`: "200"} {
 		value, _ := Parse(text)
 		if got, err := value.ID(); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s = %q, %v", text, got, err)

@@ -145,7 +145,11 @@ func wholeID(text string) (string, error) {
 	if dot <= 0 || strings.Trim(text[:dot], "0123456789") != "" {
 		return text, nil
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, "eE") {
+	if n, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, "eE") {
+		// It is whole only if every one of its digits is written out.
+		if whole := strconv.FormatFloat(n, 'f', -1, 64); len(whole) < min(strings.IndexAny(text, "eE"), 16) && !strings.Contains(whole, ".") {
+			return whole, nil
+		}
 		return "", fmt.Errorf("%s was rounded by a spreadsheet: format the column as text and export it again", text)
 	}
 	if strings.Trim(text[dot:], "0") == "." {

@@ -11,7 +11,7 @@ import (
 
 func TestNewOpenResolvedReopened(t *testing.T) {
 	w := newFolder(t)
-	w.put("r.yaml", shopRegister)
+	w.put("r.yaml", orderRegister)
 	w.put("t-2026-11-30.csv", shopTokens("orders:write"))
 	first := w.on(0)
 	w.expect(first, "undeclared-permission new")
@@ -36,8 +36,8 @@ func TestNewOpenResolvedReopened(t *testing.T) {
 
 func TestEventsAgeOutButCriticalFindingsWait(t *testing.T) {
 	w := newFolder(t)
-	w.put("r.yaml", shopRegister)
-	w.put("log.jsonl", shopCall(-1, "GET /customers"), shopCall(-1, "DELETE /orders/7"))
+	w.put("r.yaml", orderRegister)
+	w.put("log.jsonl", orderCall(-1, "GET /customers"), orderCall(-1, "DELETE /orders/7"))
 	w.expect(w.on(0), "forbidden-call new", "unregistered-call new")
 	w.remove("log.jsonl")
 	w.expect(w.on(89), "forbidden-call open", "unregistered-call open")
@@ -102,12 +102,12 @@ func TestPartialSnapshotResolvesNothing(t *testing.T) {
 
 func TestBrokenRegisterResolvesNothing(t *testing.T) {
 	w := newFolder(t)
-	w.put("r.yaml", strings.Replace(shopRegister, ", purpose: list", "", 1))
+	w.put("r.yaml", strings.Replace(orderRegister, ", purpose: list", "", 1))
 	w.put("t-2026-11-30.csv", shopTokens("orders:read refunds:write"))
-	w.put("log.jsonl", shopDays(-40, 0), shopCall(-1, "GET /customers"))
+	w.put("log.jsonl", shopDays(-40, 0), orderCall(-1, "GET /customers"))
 	w.expect(w.on(0), "undeclared-permission new", "unregistered-call new", "register-lint new")
 	held := []string{"undeclared-permission open", "unregistered-call open", "register-lint open"}
-	for _, broken := range []string{shopRegister + "ownr: x\n", "task: [\n", "calls:\n\t-"} {
+	for _, broken := range []string{orderRegister + "ownr: x\n", "task: [\n", "calls:\n\t-"} {
 		w.put("r.yaml", broken)
 		result := w.on(0)
 		if w.expect(result, held...); !result.Degraded {
@@ -121,13 +121,13 @@ func TestBrokenRegisterResolvesNothing(t *testing.T) {
 
 func TestEditNamesWhatItResolved(t *testing.T) {
 	w := newFolder(t)
-	w.put("r.yaml", shopRegister)
-	w.put("log.jsonl", shopCall(-1, "GET /customers"))
+	w.put("r.yaml", orderRegister)
+	w.put("log.jsonl", orderCall(-1, "GET /customers"))
 	id := w.on(0).Report.Findings[0].ID
-	w.put("r.yaml", strings.Replace(shopRegister, "calls:\n", "calls:\n  - {method: GET, path: /customers, purpose: list}\n", 1))
+	w.put("r.yaml", strings.Replace(orderRegister, "calls:\n", "calls:\n  - {method: GET, path: /customers, purpose: list}\n", 1))
 	w.expect(w.on(1), "unregistered-call resolved", "register-widened new")
 	w.remove("r.yaml")
-	w.put("moved/elsewhere.yaml", strings.Replace(shopRegister, "calls:\n", "calls:\n  - {method: GET, path: /customers, purpose: reworded}\n", 1))
+	w.put("moved/elsewhere.yaml", strings.Replace(orderRegister, "calls:\n", "calls:\n  - {method: GET, path: /customers, purpose: reworded}\n", 1))
 	later := w.on(60)
 	if w.expect(later, "register-widened open"); !strings.Contains(later.Report.Findings[0].Summary, id) || later.Report.Findings[0].Count != 1 {
 		t.Errorf("got %+v", later.Report.Findings[0])
@@ -155,11 +155,11 @@ func TestHistoryFollowsAHashToItsID(t *testing.T) {
 func TestAmbiguousNameIsAnError(t *testing.T) {
 	w := newFolder(t)
 	w.put("t-2026-11-30.csv", "provider,id,name,owner,type,permissions\nshop,1,k,dev-1,service,orders:write\nshop,2,k,dev-2,service,orders:read\n")
-	w.put("r.yaml", shopRegister)
+	w.put("r.yaml", orderRegister)
 	result := w.on(0)
 	if w.expect(result); !result.Degraded || accountOf(result, "r.yaml") != "unreadable: 1 = 0 + 0 + 0 + 1" || !strings.HasPrefix(result.Report.Inputs[0].Problems[0], `r.yaml:2: credentials: "k" is ambiguous`) {
 		t.Errorf("got %+v", result.Report.Inputs)
 	}
-	w.put("r.yaml", strings.Replace(shopRegister, "[k]", "[dev-1/k]", 1))
+	w.put("r.yaml", strings.Replace(orderRegister, "[k]", "[dev-1/k]", 1))
 	w.expect(w.on(0), "undeclared-permission new")
 }

@@ -22,8 +22,8 @@ import (
 	"github.com/scopedrift/scopedrift/internal/pipeline"
 )
 
-// takeLogs removes a workspace's logs of one record a line, and returns their lines by format.
-func takeLogs(t *testing.T, dir string, inputs []model.Input) map[string][]string {
+// takeLines removes a workspace's logs of one record a line, and returns their lines by format.
+func takeLines(t *testing.T, dir string, inputs []model.Input) map[string][]string {
 	lines := map[string][]string{}
 	for _, in := range inputs {
 		if in.Format != "github-audit" && in.Format != "neutral-events" {
@@ -48,7 +48,7 @@ func TestSplittingShufflingRepeatingAndRenamingChangeNoFinding(t *testing.T) {
 			_, err := fixtures.Generate(w.dir, fixtures.Spec{Seed: seed, End: end, Events: 5000, Files: 3, Tokens: 8, Registers: 4})
 			must(t, err)
 			whole := w.on(0).Report
-			logs := takeLogs(t, w.dir, whole.Inputs)
+			logs := takeLines(t, w.dir, whole.Inputs)
 			w.remove(pipeline.StateDir)
 
 			var files []string
@@ -86,12 +86,12 @@ func TestDamageCostsOnlyItself(t *testing.T) {
 	w := newFolder(t)
 	var padding strings.Builder
 	for i := range 3000 {
-		padding.WriteString(shopCall(-2, "GET /orders", fmt.Sprintf(`,"id":"%x"`, rand.New(rand.NewPCG(uint64(i), 0)).Uint64())))
+		padding.WriteString(orderCall(-2, "GET /orders", fmt.Sprintf(`,"id":"%x"`, rand.New(rand.NewPCG(uint64(i), 0)).Uint64())))
 	}
-	cut := compress(shopCall(-3, "DELETE /orders/1") + padding.String())
+	cut := compress(orderCall(-3, "DELETE /orders/1") + padding.String())
 	w.put("cut.gz", cut[:len(cut)/2])
-	w.put("bad.jsonl", shopCall(-1, "GET /orders"), "{\"time\":\n", shopCall(-1, "GET /customers"))
-	w.put("r.yaml", "task: other\ncalls:\n  - metod: GET\n---\n", shopRegister)
+	w.put("bad.jsonl", orderCall(-1, "GET /orders"), "{\"time\":\n", orderCall(-1, "GET /customers"))
+	w.put("r.yaml", "task: other\ncalls:\n  - metod: GET\n---\n", orderRegister)
 	result := w.on(0)
 	w.expect(result, "forbidden-call new", "unregistered-call new")
 	var problems []string
@@ -105,7 +105,7 @@ func TestDamageCostsOnlyItself(t *testing.T) {
 	}
 
 	// Old rejections do not degrade later runs, and the whole file adds only its rest.
-	w.put("r.yaml", shopRegister)
+	w.put("r.yaml", orderRegister)
 	w.put("cut.gz", cut)
 	if result = w.on(0); result.Degraded || accountOf(result, "cut.gz") != "read: 3001 = 3001 + 0 + 0 + 0" || accountOf(result, "bad.jsonl") != "partly read: 3 = 2 + 0 + 0 + 1" {
 		t.Errorf("degraded %t: %+v", result.Degraded, result.Report.Inputs)
@@ -114,9 +114,9 @@ func TestDamageCostsOnlyItself(t *testing.T) {
 
 func TestFilesThatGrowRotateAndGetCompressed(t *testing.T) {
 	w := newFolder(t)
-	w.put("r.yaml", shopRegister)
+	w.put("r.yaml", orderRegister)
 	// The records have no id, and are the same to the letter.
-	call := shopCall(-1, "GET /customers")
+	call := orderCall(-1, "GET /customers")
 	count := func(want int64, accounts ...string) {
 		t.Helper()
 		result := w.on(0)
@@ -134,7 +134,7 @@ func TestFilesThatGrowRotateAndGetCompressed(t *testing.T) {
 	w.put("app.log", call, call, call)
 	count(3, "app.log", "read: 3 = 3 + 0 + 0 + 0")
 	w.put("app.log.1", call, call, call, call)
-	w.put("app.log", shopCall(-5, "GET /customers"))
+	w.put("app.log", orderCall(-5, "GET /customers"))
 	count(5, "app.log.1", "read: 4 = 1 + 3 + 0 + 0", "app.log", "read: 1 = 1 + 0 + 0 + 0")
 	w.remove("app.log.1")
 	w.put("app.log.2.gz", compress(strings.Repeat(call, 4)))
@@ -160,13 +160,13 @@ func TestUnchangedFilesAreNotOpened(t *testing.T) {
 
 func TestNewlyNamedFieldIsBackfilled(t *testing.T) {
 	w := newFolder(t)
-	w.put("kept.jsonl", shopCall(-1, "GET /orders", `,"params":{"filter":{"region":"us"}}`))
-	w.put("gone.jsonl", shopCall(-2, "GET /orders?filter.region=us"))
-	w.put("r.yaml", shopRegister)
+	w.put("kept.jsonl", orderCall(-1, "GET /orders", `,"params":{"filter":{"region":"us"}}`))
+	w.put("gone.jsonl", orderCall(-2, "GET /orders?filter.region=us"))
+	w.put("r.yaml", orderRegister)
 	w.expect(w.on(0))
 	w.remove("gone.jsonl")
 	w.remove("r.yaml")
-	w.put("register-under-another-name", strings.Replace(shopRegister, "purpose: list", "purpose: list, constraint: filter.region is eu, enforced_by: gateway", 1))
+	w.put("register-under-another-name", strings.Replace(orderRegister, "purpose: list", "purpose: list, constraint: filter.region is eu, enforced_by: gateway", 1))
 	result := w.on(0)
 	if w.expect(result, "constraint-violation new"); result.Report.Findings[0].Count != 1 || accountOf(result, "kept.jsonl") != "read: 1 = 1 + 0 + 0 + 0" ||
 		!slices.ContainsFunc(result.Report.Coverage, func(g model.Gap) bool { return strings.Contains(g.Reason, "does not show filter.region") }) {
@@ -177,9 +177,9 @@ func TestNewlyNamedFieldIsBackfilled(t *testing.T) {
 func TestRetain(t *testing.T) {
 	w := newFolder(t)
 	w.put("scopedrift.yaml", "retain: 100d\nstale_after: 100d\n")
-	w.put("r.yaml", shopRegister)
-	w.put("log.jsonl", shopCall(-150, "GET /customers"), shopCall(-140, "GET /customers"), shopCall(-130, "GET /orders"),
-		`{"time":"2020-01-01","provider":"shop","kind":"revoked","credential":"old"}`+"\n", strings.Replace(shopCall(-1, "GET /orders"), `"k"`, `"old"`, 1))
+	w.put("r.yaml", orderRegister)
+	w.put("log.jsonl", orderCall(-150, "GET /customers"), orderCall(-140, "GET /customers"), orderCall(-130, "GET /orders"),
+		`{"time":"2020-01-01","provider":"shop","kind":"revoked","credential":"old"}`+"\n", strings.Replace(orderCall(-1, "GET /orders"), `"k"`, `"old"`, 1))
 	result := w.on(0)
 	if w.expect(result, "use-after-revocation new", "register-lint new"); accountOf(result, "log.jsonl") != "read: 5 = 2 + 0 + 3 + 0" {
 		t.Errorf("got %s", accountOf(result, "log.jsonl"))

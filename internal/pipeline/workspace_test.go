@@ -72,8 +72,8 @@ func compress(text string) string {
 	return out.String()
 }
 
-// shopCall is a neutral event of the key k, at noon that many days after the end.
-func shopCall(day int, call string, more ...string) string {
+// orderCall is a neutral event of the key k, at noon that many days after the end.
+func orderCall(day int, call string, more ...string) string {
 	method, path, _ := strings.Cut(call, " ")
 	return fmt.Sprintf(`{"time":%q,"provider":"shop","credential":"k","method":%q,"path":%q,"status":200%s}`+"\n",
 		end.AddDate(0, 0, day).Add(12*time.Hour).Format(time.RFC3339), method, path, strings.Join(more, ""))
@@ -82,12 +82,12 @@ func shopCall(day int, call string, more ...string) string {
 func shopDays(from, to int) string {
 	var log strings.Builder
 	for day := from; day < to; day++ {
-		log.WriteString(shopCall(day, "GET /orders", `,"permission":"orders:read"`))
+		log.WriteString(orderCall(day, "GET /orders", `,"permission":"orders:read"`))
 	}
 	return log.String()
 }
 
-const shopRegister = `task: list orders
+const orderRegister = `task: list orders
 credentials: [k]
 calls:
   - {method: GET, path: /orders, permission: "orders:read", purpose: list}
