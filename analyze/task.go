@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -207,7 +208,7 @@ const (
 )
 
 func (m *Matcher) takesMethod(method string) bool {
-	return m.Method == method || m.Method == "*" || m.Method == "GET" && method == "HEAD"
+	return m.Method == method || m.Method == "*" || m.Method == http.MethodGet && method == http.MethodHead
 }
 
 func (m *Matcher) match(u *Use) answer {
