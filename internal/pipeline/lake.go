@@ -72,10 +72,7 @@ func (m *remote) has(path string) bool {
 }
 
 func (g *ingestion) readLake(ctx context.Context, m *remote, round int) error {
-	if m.failure != nil {
-		return nil
-	}
-	err := g.pass(ctx, slices.DeleteFunc(slices.Clone(m.files), func(f ingest.File) bool { return round > 0 && !g.stale[f.Path] }))
+	err := g.pass(ctx, slices.DeleteFunc(slices.Clone(m.files), func(f ingest.File) bool { return m.failure != nil || round > 0 && !g.stale[f.Path] }))
 	if partial, ok := errors.AsType[*partialError](err); ok && ctx.Err() == nil {
 		m.failure = partial
 		return g.pass(ctx, []ingest.File{source.Failed(m.Name(), partial)})

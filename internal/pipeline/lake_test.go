@@ -160,6 +160,8 @@ var lakeCases = map[string]func(w *twins){
 		w.add(yesterday, hourly(yesterday, "/refunds/", "")+hourly(yesterday, "/refunds/", ""))
 		w.wantCount(w.same(end), model.ScopeCreep, 48)
 		w.wantTraffic(2, 2+2+2)
+		// From here on, so much as scanning the settled day would fail.
+		w.server.damage(w.t, w.table, model.Date(longAgo))
 		w.same(end)
 		w.wantTraffic(0, 1)
 		w.add(yesterday, shopCall(yesterday.Add(time.Hour), "/refunds/7", ""))
