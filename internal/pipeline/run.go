@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/scopedrift/scopedrift/analyze"
@@ -143,25 +142,8 @@ func Run(ctx context.Context, options Options) (result *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.sweepReports()()
 	report, err := r.report(ctx, access, results)
 	return &Result{Report: report, Degraded: r.degraded}, err
-}
-
-// sweepReports removes the half-written reports of a run that was killed, which a marker beside the store tells of.
-// Without one they are left alone, since a run on another store may be writing them. A failure here costs only space.
-func (r *run) sweepReports() (done func()) {
-	marker := r.Store + ".reporting"
-	if exists(marker) {
-		entries, _ := os.ReadDir(r.Out)
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), ".writing-") {
-				_ = os.RemoveAll(filepath.Join(r.Out, entry.Name()))
-			}
-		}
-	}
-	_ = os.WriteFile(marker, nil, 0o600)
-	return func() { _ = os.Remove(marker) }
 }
 
 func (r *run) analyze(ctx context.Context, focus string, declarations []model.Declaration) (*analyze.Access, error) {

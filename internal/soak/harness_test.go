@@ -176,6 +176,10 @@ func (n *night) outcome(t *testing.T, printed []byte) outcome {
 			o.Rows[table] = rows
 		}
 	}
+	// A run that is cut off between its reports and its history leaves a whole report, which the next one notes.
+	books, err := filepath.Glob(filepath.Join(n.Dir, "reports", "*", "review.xlsx"))
+	must(t, err)
+	o.Rows["workbook"] -= len(books)
 	return o
 }
 

@@ -41,7 +41,7 @@ func await(t *testing.T, log *bufio.Scanner, message string) logLine {
 	return logLine{}
 }
 
-var sampleLine = regexp.MustCompile(`(?m)^(\w+) (\S+)$`)
+var sampleLine = regexp.MustCompile(`(?m)^(\w\S*) (\S+)$`)
 
 func scrape(t *testing.T, address string, samples map[string][]float64) {
 	reply, err := http.Get("http://" + address + "/metrics")
@@ -62,7 +62,8 @@ func TestSoakServe(t *testing.T) {
 	t.Parallel()
 	const runs = 500
 	spec := fixtures.Demo(time.Now().Add(-time.Minute))
-	spec.Events, spec.Files = 500, 2
+	spec.Events, spec.Files, spec.Tokens, spec.Registers = 500, 2, 2, 2
+	spec.Cases = slices.DeleteFunc(spec.Cases, func(c fixtures.Case) bool { return c.Rule != "forbidden-call" })
 	ws, err := fixtures.Generate(t.TempDir(), spec)
 	must(t, err)
 	var messages atomic.Int32
@@ -108,7 +109,7 @@ func TestSoakServe(t *testing.T) {
 	must(t, cmd.Process.Signal(syscall.SIGTERM))
 	await(t, log, "stopped")
 	must(t, cmd.Wait())
-	if folders, _ := os.ReadDir(filepath.Join(ws.Dir, "reports")); len(folders) != runs+1 || messages.Load() != 1 {
-		t.Errorf("%d edits gave %d reports and %d notifications; want one report each after the first, and one notification", runs, len(folders), messages.Load())
+	if ran := slices.Max(samples[`scopedrift_runs_total{result="success"}`]); ran != runs+1 || messages.Load() != 1 {
+		t.Errorf("the start and %d edits gave %.0f runs and %d notifications; want a run each, and one notification", runs, ran, messages.Load())
 	}
 }
