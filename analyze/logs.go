@@ -60,6 +60,23 @@ func newLogs(days []model.LogDay, n names, lifecycle []*Use) Logs {
 	return logs
 }
 
+// Merge joins one provider's series of each kind of log, whatever their organisations.
+func Merge(series []*LogSeries) []*LogSeries {
+	var merged []*LogSeries
+	for _, s := range series {
+		i := slices.IndexFunc(merged, func(m *LogSeries) bool { return m.Log == s.Log })
+		if i < 0 {
+			i, merged = len(merged), append(merged, &LogSeries{Provider: s.Provider, Log: s.Log})
+		}
+		m := merged[i]
+		m.Days, m.First, m.Last = append(m.Days, s.Days...), earliest(m.First, s.First), latest(m.Last, s.Last)
+	}
+	for _, m := range merged {
+		m.Days = sortedDays(m.Days)
+	}
+	return merged
+}
+
 func sortedDays(days []time.Time) []time.Time {
 	slices.SortFunc(days, time.Time.Compare)
 	return slices.CompactFunc(days, time.Time.Equal)

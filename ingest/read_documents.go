@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
+	"strings"
 
 	"github.com/scopedrift/scopedrift/ingest/register"
 	"github.com/scopedrift/scopedrift/internal/model"
@@ -12,6 +14,12 @@ import (
 )
 
 var documentKey = regexp.MustCompile(`(?mi)^[ \t-]*["']?(task|calls|forbidden_calls|agent)["']?[ \t]*:`)
+
+// IsYAML reports whether a file is named as YAML, which is a hint and never decides what it is.
+func IsYAML(name string) bool {
+	extension := strings.ToLower(path.Ext(name))
+	return extension == ".yaml" || extension == ".yml"
+}
 
 func mentionsDocument(head []byte) bool { return documentKey.Match(head) }
 
@@ -28,7 +36,7 @@ func readDocuments(source io.Reader, out *Output) error {
 	file := register.Parse(in.Path, text)
 	loaded := len(file.Registers) + len(file.Policies)
 	switch {
-	case (isProse(in.Path) || bytes.Contains(text, []byte("\n```"))) && (loaded == 0 || file.Rejected > 0):
+	case (isProse(in.Path) || !IsYAML(in.Path) && bytes.Contains(text, []byte("\n```"))) && (loaded == 0 || file.Rejected > 0):
 		return skip("a document, not an input")
 	case loaded+file.Rejected == 0:
 		return skip("YAML that is not a register or an agent policy")

@@ -19,6 +19,9 @@ func Markdown(w io.Writer, r *model.Report) error {
 	p.Line("## scopedrift")
 	p.Line("")
 	p.Line("%s %s", findingsLine(r), inputsLine(r.Inputs))
+	if line := probesLine(r.Probes); line != "" {
+		p.Line("%s", markdown(line))
+	}
 	findingsTable(p, activeOf(r.Findings))
 	if len(r.Coverage) > 0 {
 		p.Line("")

@@ -49,6 +49,10 @@ func Text(w io.Writer, r *model.Report) error {
 		p.Line("%-8s  %s  %s", f.Severity, f.ID, f.Rule)
 		p.Line("          %s", f.Summary)
 	}
+	if line := probesLine(r.Probes); line != "" {
+		p.Line("")
+		p.Line("%s", line)
+	}
 	if len(r.Coverage) > 0 {
 		p.Line("")
 		p.Line("Not checked (%s, all on the Coverage sheet):", model.Count(len(r.Coverage), "gap"))
@@ -117,6 +121,30 @@ func findingsLine(r *model.Report) string {
 		line += " (" + changes + ")"
 	}
 	return line + "."
+}
+
+// probesLine gives the latest verdict of each probe, since its traffic raises no findings.
+func probesLine(probes []model.Probe) string {
+	latest := map[[3]string]model.Probe{}
+	for _, probe := range probes {
+		if key := [3]string{string(probe.Kind), probe.Task, probe.Agent}; probe.Started.After(latest[key].Started) {
+			latest[key] = probe
+		}
+	}
+	verdicts, failed := map[model.ProbeVerdict]int{}, []string{}
+	for _, probe := range latest {
+		if verdicts[probe.Verdict()]++; probe.Verdict() == model.ProbeFailed {
+			failed = append(failed, cmp.Or(probe.Task, probe.Agent))
+		}
+	}
+	line := tally(model.ProbeVerdicts, func(v model.ProbeVerdict) int { return verdicts[v] })
+	switch {
+	case line == "":
+		return ""
+	case len(failed) > 0:
+		return fmt.Sprintf("Latest probes: %s. Failed: %s; the Evidence sheet has each check.", line, model.List(model.Set(failed)))
+	}
+	return "Latest probes: " + line + "."
 }
 
 // mainGaps picks the gaps that affect most, each reason once.

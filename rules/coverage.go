@@ -75,6 +75,9 @@ func place(a *analyze.Access, provider, org string) string {
 func checkSilentLogs(a *analyze.Access, out *Output) {
 	quiet := func(s *analyze.LogSeries) bool { return a.AsOf.Sub(s.Last) >= silence }
 	for _, logs := range groupBy(a.Logs.Series, func(s *analyze.LogSeries) (string, bool) { return s.Provider, true }) {
+		if !a.Knows(logs[0].Provider) {
+			logs = analyze.Merge(logs) // Its organisations are tenants, and a customer who goes quiet is no lost log.
+		}
 		whole := !slices.ContainsFunc(logs, func(s *analyze.LogSeries) bool { return !quiet(s) })
 		orgOf := func(s *analyze.LogSeries) string {
 			if whole {
@@ -83,7 +86,7 @@ func checkSilentLogs(a *analyze.Access, out *Output) {
 			return s.Org
 		}
 		for _, s := range logs {
-			if quiet(s) && !steady(s.Days) && s.Log == model.LogRequests && !s.Last.Before(a.From) && (whole || a.Knows(s.Provider)) {
+			if quiet(s) && !steady(s.Days) && s.Log == model.LogRequests && !s.Last.Before(a.From) {
 				out.Note(s.Provider, "a request log has had no events for two days, but never came daily for long enough to say that it stopped", place(a, s.Provider, orgOf(s)))
 			}
 		}

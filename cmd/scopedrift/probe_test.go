@@ -83,6 +83,9 @@ func TestProbeOfAnAgentIsShownAndItsTrafficSetAside(t *testing.T) {
 		Probes   []model.Probe
 		Findings []struct{ Rule string }
 	}
+	if text := output(t, 0, "run", dir); !strings.Contains(text, "Latest probes: 1 fail. Failed: ") {
+		t.Errorf("the summary hides the failed probe:\n%s", text)
+	}
 	code := execute(t.Context(), []string{"run", dir, "--format", "json"}, &stdout, &stderr)
 	if err := json.Unmarshal([]byte(stdout.String()), &report); code != 0 || err != nil {
 		t.Fatalf("exit %d, error %v:\n%s", code, err, &stderr)

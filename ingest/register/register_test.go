@@ -47,7 +47,7 @@ func TestParseAndWrite(t *testing.T) {
 		t.Fatal(err)
 	}
 	places := cmp.Options{cmpopts.IgnoreFields(model.Register{}, "File", "Line", "CredentialsLine"), cmpopts.IgnoreFields(model.CallPattern{}, "Line")}
-	for _, text := range []string{whole, string(written)} {
+	for _, text := range []string{whole, string(written), "```yaml\n" + strings.ReplaceAll(whole, ": ", ":\u00a0") + "```\n"} {
 		f := Parse("r.yaml", []byte(text))
 		if diff := cmp.Diff([]model.Register{want}, f.Registers, places); diff != "" {
 			t.Errorf("%v\n%s", f.Errors, diff)

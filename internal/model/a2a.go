@@ -56,10 +56,6 @@ const (
 // nothing of the task.
 const GatewayDenied = "GATEWAY_DENIED"
 
-// CallerOmitted qualifies NoIdentity: the format has a field for the caller, which this event leaves out. Many
-// writers do that with an empty value.
-const CallerOmitted Flags = 1 << 15
-
 // Cancel is a group of cancels, each the first to succeed on its task.
 type Cancel struct {
 	Touch

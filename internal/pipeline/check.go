@@ -78,7 +78,6 @@ type shelf struct {
 
 var (
 	neverDocument = regexp.MustCompile(`(?i)\.(gz|zst|zip|xlsx|csv|tsv|log|jsonl|ndjson|duckdb)(\.\d+)?$|(^|/)(\.[^/.][^/]*|node_modules|vendor)(/|$)`)
-	yamlName      = regexp.MustCompile(`(?i)\.ya?ml$`)
 	cardName      = regexp.MustCompile(`(?i)(card|agent)[^/]*\.json$`)
 )
 
@@ -114,7 +113,7 @@ func (s *shelf) read(file ingest.File, named bool) {
 		s.reader = ingest.NewReader(ingest.Options{Formats: a2a.Formats(), Providers: Providers()}, nil)
 	}
 	in, contents := s.reader.Read(file, 0)
-	broken := in.Status == model.Unreadable && (in.SHA256 == "" && yamlName.MatchString(in.Path) || in.Rejected > 0 && cardName.MatchString(in.Path))
+	broken := in.Status == model.Unreadable && (in.SHA256 == "" && ingest.IsYAML(in.Path) || in.Rejected > 0 && cardName.MatchString(in.Path))
 	if in.Class != model.ClassDocument && !broken && !named || in.Format == ingest.FormatReview {
 		return
 	}

@@ -71,9 +71,9 @@ func TestSplittingShufflingRepeatingAndRenamingChangeNoFinding(t *testing.T) {
 					must(t, os.Rename(filepath.Join(w.dir, name), filepath.Join(w.dir, name+".1")))
 				}
 			}
-			// A critical finding that an incomplete log gave waits for a decision, and says so.
+			// A finding that an incomplete log gave can stay open with a note: it is critical, or its check now lacks data.
 			pieces := slices.DeleteFunc(w.on(0).Report.Findings, func(f *model.Finding) bool {
-				return f.Status == model.Resolved || f.Severity == model.Critical && f.Note != ""
+				return f.Status == model.Resolved || f.Note != ""
 			})
 			if diff := cmp.Diff(whole.Findings, pieces, cmpopts.IgnoreFields(model.Finding{}, "Status"), cmpopts.IgnoreFields(model.Evidence{}, "File", "Record")); diff != "" {
 				t.Error(diff)

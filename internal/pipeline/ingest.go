@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -54,12 +53,9 @@ func (r *run) ingest(ctx context.Context) error {
 
 	// Registers come first, since they name the request fields to keep. One that turns up under another name
 	// costs a second reading of the logs that hold such fields.
-	isYAML := func(f ingest.File) bool {
-		return strings.EqualFold(path.Ext(f.Path), ".yaml") || strings.EqualFold(path.Ext(f.Path), ".yml")
-	}
 	for _, wanted := range []func(ingest.File) bool{
-		isYAML,
-		func(f ingest.File) bool { return !isYAML(f) },
+		func(f ingest.File) bool { return ingest.IsYAML(f.Path) },
+		func(f ingest.File) bool { return !ingest.IsYAML(f.Path) },
 		func(f ingest.File) bool { return g.lacksFields(g.accounts[f.Path]) },
 	} {
 		g.options.Fields = model.Set(append(model.RequestFields(r.documents.Registers), ledger.Fields...))

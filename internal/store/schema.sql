@@ -9,6 +9,9 @@ CREATE TABLE ledger (
   records BIGINT, loaded BIGINT, duplicate BIGINT, ignored BIGINT, rejected BIGINT, last_rejected BIGINT,
   first_event BIGINT, last_event BIGINT, horizon BIGINT, fields VARCHAR, problems VARCHAR, recipe VARCHAR);
 
+-- The ranges of a remote source's paths that need not be listed again. Losing them costs one whole listing.
+CREATE TABLE settled (source VARCHAR, first VARCHAR, last VARCHAR, swept BIGINT);
+
 -- Each distinct actor and call once, as its fields joined by chr(31). dictionary.go gives their order.
 CREATE TABLE actor (id INTEGER, packed VARCHAR);
 CREATE TABLE call (id INTEGER, packed VARCHAR);

@@ -15,9 +15,6 @@ type Settled struct {
 	Swept time.Time
 }
 
-// Only a workspace with a remote source needs the table. Losing its rows costs one whole listing.
-const settledTable = "CREATE TABLE IF NOT EXISTS settled (source VARCHAR, first VARCHAR, last VARCHAR, swept BIGINT)"
-
 // Settled reads what SaveSettled last recorded of a source.
 func (s *Store) Settled(ctx context.Context, source string) (Settled, error) {
 	var (
@@ -25,9 +22,6 @@ func (s *Store) Settled(ctx context.Context, source string) (Settled, error) {
 		r       model.PathRange
 		swept   int64
 	)
-	if err := s.exec(ctx, settledTable); err != nil {
-		return settled, err
-	}
 	err := s.each(ctx, "SELECT first, last, swept FROM settled WHERE source = ? ORDER BY first", []any{source}, []any{&r.First, &r.Last, &swept}, func() error {
 		settled.Ranges, settled.Swept = append(settled.Ranges, r), fromMicros(swept)
 		return nil

@@ -60,6 +60,7 @@ var (
 
 // Split parses each document of a file by itself, so that a syntax error costs only its own.
 func Split(text []byte) []Document {
+	text = unpaste(text)
 	var docs []Document
 	start, lines := 0, 0
 	for _, next := range append(marker.FindAllIndex(text, -1), []int{len(text)}) {
@@ -73,6 +74,11 @@ func Split(text []byte) []Document {
 				line, _ = strconv.Atoi(m[1])
 			}
 			doc.Err = Error{lines + line, "not valid YAML: " + syntaxError.ReplaceAllString(err.Error(), "")}
+			if bytes.Contains(doc.Text, []byte("\n\t")) {
+				doc.Err.Text += "; indent with spaces, not tabs"
+			} else if bytes.Contains(doc.Text, []byte(" *")) {
+				doc.Err.Text += "; put a value that starts with * in quotes"
+			}
 			docs = append(docs, doc)
 		case root.Content[0].Tag != "!!null":
 			doc.Root = root.Content[0]
@@ -82,6 +88,15 @@ func Split(text []byte) []Document {
 		start, lines = next[0], lines+bytes.Count(doc.Text, []byte("\n"))
 	}
 	return docs
+}
+
+// unpaste undoes what copying from a web page or a chat adds: no-break spaces, and a code fence around it all.
+func unpaste(text []byte) []byte {
+	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
+	if body, fenced := bytes.CutSuffix(bytes.TrimSpace(text), []byte("\n```")); fenced && bytes.HasPrefix(text, []byte("```")) {
+		return body[max(bytes.IndexByte(body, '\n'), 0):]
+	}
+	return text
 }
 
 func shift(node *yaml.Node, lines int) {
