@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -314,5 +315,37 @@ func TestChangesAreListedFromTheLastSignOff(t *testing.T) {
 	d.edit(latest, latest, resave)
 	if d.run(4); len(d.report.Review.SignOffs) != 2 || d.warnings != nil {
 		t.Errorf("the sheet's own tables were read as signatures: %+v %q", d.report.Review.SignOffs, d.warnings)
+	}
+}
+
+func TestDecisionsFollowAHashThatIsTiedToAnID(t *testing.T) {
+	t.Parallel()
+	for _, newStore := range []bool{false, true} {
+		d := &desk{t: t, dir: t.TempDir()}
+		event := func(day int, members string) {
+			d.write(fmt.Sprintf("logs/%d.json", day), fmt.Sprintf(`{"@timestamp":%d,"_document_id":"e%d","org":"acme","actor":"dev-7","action":"api.request",`+
+				`"programmatic_access_type":"Fine-grained personal access token","hashed_token":"%s=",%s}`+"\n", dayOf(day).UnixMilli(), day, strings.Repeat("A", 43), members))
+		}
+		d.write("registers/read.yaml", "task: read\nprovider: github\ncredentials: [\""+strings.Repeat("A", 43)+"=\"]\n"+
+			"calls: [{method: GET, path: /repos/acme/web, purpose: read it, permission: \"metadata:read\"}]\nforbidden_calls: [DELETE /repos/acme/web]\n")
+		event(-2, `"request_method":"DELETE","url_path":"/repos/acme/web","status_code":204`)
+		book := d.run(0)
+		oldFinding, oldCredential := d.finding(forbiddenRule).ID, d.report.Credentials[0].ID
+		if oldFinding == "" {
+			t.Fatalf("no forbidden call among %+v", d.report.Findings)
+		}
+		event(1, `"token_id":4711,"request_method":"GET","url_path":"/repos/acme/web","status_code":200`)
+		d.run(2)
+		if d.finding(forbiddenRule).ID == oldFinding || d.report.Credentials[0].ID == oldCredential {
+			t.Fatal("the ids did not change")
+		}
+		d.edit(book, book, d.fill(oldFinding, accepted()))
+		d.edit(book, book, d.fill(oldCredential, cellsOf{"Decision": "revoke"}))
+		if newStore {
+			must(t, os.RemoveAll(d.path(pipeline.StateDir)))
+		}
+		d.run(3)
+		d.want(forbiddenRule, model.Waived, "")
+		d.wantStanding(d.report.Credentials[0].ID, model.Unconfirmed)
 	}
 }

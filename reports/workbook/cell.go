@@ -2,6 +2,7 @@ package workbook
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf16"
@@ -19,8 +20,15 @@ type cell struct {
 	link string
 }
 
-// maxText is below Excel's 32,767 characters a cell even if each of them is written as an escape's first.
+// maxText leaves room, within Excel's 32,767 characters a cell, to say what was cut.
 const maxText = 32000
+
+var (
+	// nonCharacters are those that XML cannot hold and reports.Plain lets by.
+	nonCharacters = strings.NewReplacer("\uFFFE", `\ufffe`, "\uFFFF", `\uffff`)
+	// Excel reads _x0041_ as A. excelize guards against that, except where two of them share an underscore.
+	chainedEscapes = regexp.MustCompile(`(?:_x[0-9a-fA-F]{4}){2,}_`)
+)
 
 // fit makes text safe to show, and says so where it has to cut it.
 func fit(text string) string {
@@ -29,7 +37,10 @@ func fit(text string) string {
 		for i, line := range lines {
 			lines[i] = reports.Plain(line)
 		}
-		text = strings.Join(lines, "\n")
+		text = nonCharacters.Replace(strings.Join(lines, "\n"))
+	}
+	if strings.Contains(text, "_x") {
+		text = chainedEscapes.ReplaceAllStringFunc(text, func(chain string) string { return chain[:1] + strings.ReplaceAll(chain[1:], "_x", `_\x78`) })
 	}
 	if len(text) <= maxText {
 		return text

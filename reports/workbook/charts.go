@@ -11,8 +11,10 @@ import (
 
 const (
 	// A chart's size in pixels: half of the grid.
-	chartWidth  = 488
+	chartWidth  = 560
 	chartHeight = 240
+	// chartRowHeight, in points, is what excelize takes a chart of that height to fill.
+	chartRowHeight = 204
 	// trendDays is how many days with a run the trend shows.
 	trendDays = 30
 )

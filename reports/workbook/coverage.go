@@ -14,7 +14,7 @@ var inputStyles = map[model.InputStatus]style{model.Read: goodStyle, model.Partl
 // addCoverage shows what was read and what was not. Its tables share the sheet's widths: two wide columns
 // for words, then short facts.
 func (b *book) addCoverage() {
-	b.addSheet(coverageSheet, []float64{52, 46, 18, 12, 12, 12, 12, 12, 11, 12, 19, 19, 66}, func(s *sheet) {
+	b.addSheet(coverageSheet, frame{widths: []float64{50, 44, 17, 11, 10, 10, 10, 9, 6, 12, 11, 11, 32}}, func(s *sheet) {
 		b.coverGaps(s)
 		b.coverLogs(s)
 		b.coverInventories(s)
@@ -167,8 +167,8 @@ func (b *book) coverInputs(s *sheet) {
 		{name: "Rejected", cell: func(in *row) cell { return number(in.Rejected) }},
 		{name: "Adds up", cell: addsUp},
 		{name: "Bytes", cell: func(in *row) cell { return recordNumber(max(in.Size, 0)) }},
-		{name: "First event (UTC)", cell: func(in *row) cell { return clock(in.First) }},
-		{name: "Last event (UTC)", cell: func(in *row) cell { return clock(in.Last) }},
+		{name: "First event (UTC)", cell: func(in *row) cell { return date(in.First) }},
+		{name: "Last event (UTC)", cell: func(in *row) cell { return date(in.Last) }},
 		{name: "SHA-256", cell: func(in *row) cell { return quiet(in.SHA256) }},
 	}, rows, "")
 }

@@ -36,18 +36,18 @@ func (b *book) addFindings() {
 		rows[i] = row{f, i < b.linked}
 	}
 	columns := slices.Concat([]column[row]{
-		{"ID", 16, func(f *row) cell { return quiet(f.ID) }},
+		{"ID", 15.5, func(f *row) cell { return quiet(f.ID) }},
 		{"Severity", 10, func(f *row) cell { return severity(f.Finding) }},
 		{"Status", 9.5, func(f *row) cell { return graded(f.Status, statusStyles) }},
 		{"Summary", 54, func(f *row) cell { return text(f.Summary) }},
-		{"Fix", 42, func(f *row) cell { return text(f.Fix) }},
+		{"Fix", 48, func(f *row) cell { return text(f.Fix) }},
 	}, decisionColumns(func(f *row) *model.Decision { return f.Decision }), []column[row]{
 		{"Note", 34, func(f *row) cell { return text(f.Note) }},
 		{"Evidence", 15, b.evidenceLink},
 		{"Rule", 23, b.ruleLink},
 		{"Family", 18, func(f *row) cell { return text(f.Category) }},
 		{"Confidence", 12, func(f *row) cell { return text(f.Confidence) }},
-		{"Team", 16, func(f *row) cell { return text(f.Owner) }},
+		{"Team", 19, func(f *row) cell { return text(f.Owner) }},
 		{"Provider", 15, func(f *row) cell { return text(f.Provider) }},
 		{"Credential", 22, func(f *row) cell { return text(f.Credential) }},
 		{"Credential name", 22, func(f *row) cell { return text(f.CredentialName) }},
@@ -113,14 +113,17 @@ func recordNumber(n int64) cell {
 func (b *book) addEvidence() {
 	type row = evidenceRow
 	addTable(b, table[row]{name: evidenceSheet, rows: b.evidence, frozen: 1, columns: []column[row]{
-		{"Finding", 18, func(e *row) cell { return quiet(e.id) }},
+		{"Finding", 16, func(e *row) cell { return quiet(e.id) }},
 		{"Time (UTC)", 19, func(e *row) cell { return clock(e.Time) }},
-		{"What", 70, func(e *row) cell { return text(e.What) }},
-		{"File", 48, func(e *row) cell { return text(e.File) }},
+		{"What", 62, func(e *row) cell { return text(e.What) }},
+		{"File", 64, func(e *row) cell { return text(e.File) }},
 		{"Record or line", 10, func(e *row) cell { return recordNumber(e.Record) }},
-		{"Event ID", 38, func(e *row) cell { return text(e.EventID) }},
+		{"Event ID", 34, func(e *row) cell { return text(e.EventID) }},
 	}})
 }
+
+// prose drops the Markdown that the reference is written in.
+func prose(markdown string) cell { return text(strings.ReplaceAll(markdown, "`", "")) }
 
 func (b *book) addRules() {
 	type row = model.RuleInfo
@@ -135,10 +138,10 @@ func (b *book) addRules() {
 		{"Family", 18, func(r *row) cell { return text(r.Category) }},
 		{"Usual severity", 10, func(r *row) cell { return graded(r.Severity, severityStyles) }},
 		{"Open findings", 10, func(r *row) cell { return number(active[r.ID]) }},
-		{"Fires when", 44, func(r *row) cell { return text(r.Fires) }},
-		{"Not when", 40, func(r *row) cell { return text(r.NotWhen) }},
-		{"Why it matters", 36, func(r *row) cell { return text(r.Why) }},
-		{"Fix", 36, func(r *row) cell { return text(r.Fix) }},
+		{"Fires when", 44, func(r *row) cell { return prose(r.Fires) }},
+		{"Not when", 40, func(r *row) cell { return prose(r.NotWhen) }},
+		{"Why it matters", 36, func(r *row) cell { return prose(r.Why) }},
+		{"Fix", 36, func(r *row) cell { return prose(r.Fix) }},
 		{"Evidence for", 30, func(r *row) cell { return quiet(strings.Join(r.Controls, ", ")) }},
 	}})
 }

@@ -30,18 +30,30 @@ func (b *book) addCredentials() {
 			open[key] = append(open[key], f)
 		}
 	}
+	// Those that can still be used come first, the worst at the top.
+	urgency := func(c *row) (n int) {
+		if findings := open[c.Key()]; len(findings) > 0 {
+			n = findings[0].Severity.Rank()
+		}
+		if c.State == model.Live {
+			n += len(model.Severities) + 1
+		}
+		return n
+	}
+	rows := slices.Clone(b.Credentials)
+	slices.SortStableFunc(rows, func(a, b row) int { return urgency(&b) - urgency(&a) })
 	columns := slices.Concat([]column[row]{
-		{"ID", 16, func(c *row) cell { return quiet(c.ID) }},
-		{"Name", 24, func(c *row) cell { return styled(cmp.Or(c.Name, c.Label()), strongStyle) }},
-		{"Provider", 15, func(c *row) cell { return text(c.Provider) }},
-		{"Owner", 17, func(c *row) cell { return text(c.Owner) }},
+		{"ID", 15.5, func(c *row) cell { return quiet(c.ID) }},
+		{"Name", 21, func(c *row) cell { return styled(cmp.Or(c.Name, c.Label()), strongStyle) }},
+		{"Provider", 12, func(c *row) cell { return text(c.Provider) }},
+		{"Owner", 21, func(c *row) cell { return text(c.Owner) }},
 		{"State", 9, func(c *row) cell { return graded(c.State, stateStyles) }},
 		{"Open findings", 13, func(c *row) cell { return worst(open[c.Key()]) }},
-		{"Permissions", 36, func(c *row) cell { return list(c.Permissions) }},
+		{"Permissions", 34, func(c *row) cell { return list(c.Permissions) }},
 		{"Last used (UTC)", 11.5, func(c *row) cell { return moment(c.LastUsed) }},
 	}, decisionColumns(func(c *row) *model.Decision { return c.Decision }), []column[row]{
 		{"Note", 34, func(c *row) cell { return text(c.Note) }},
-		{"Team", 16, func(c *row) cell { return text(c.Team) }},
+		{"Team", 19, func(c *row) cell { return text(c.Team) }},
 		{"Tasks", 32, func(c *row) cell { return text(strings.Join(c.Tasks, "; ")) }},
 		{"Resources", 30, func(c *row) cell { return list(c.Resources) }},
 		{"Credential", 22, func(c *row) cell { return text(c.Label()) }},
@@ -56,7 +68,7 @@ func (b *book) addCredentials() {
 		{"Days of logs", 9, func(c *row) cell { return number(c.Days) }},
 		{markColumn, 10, func(c *row) cell { return b.mark(c.ID, c.Facts(), c.Decision) }},
 	})
-	addTable(b, table[row]{name: credentialsSheet, columns: columns, rows: b.Credentials, frozen: 2, printed: 14, decisions: model.CredentialDecisions})
+	addTable(b, table[row]{name: credentialsSheet, columns: columns, rows: rows, frozen: 2, printed: 14, decisions: model.CredentialDecisions})
 }
 
 // worst counts a credential's findings of its worst severity, which come first, and then the others.
@@ -179,7 +191,7 @@ func (b *book) addRegisterChanges() {
 		{"Kind", 10, func(c *row) cell { return text(c.Kind) }},
 		{"Task or agent", 36, func(c *row) cell { return styled(c.Name, strongStyle) }},
 		{"What widened", 70, func(c *row) cell { return text(c.Change) }},
-		{"Team", 16, func(c *row) cell { return text(c.Team) }},
+		{"Team", 19, func(c *row) cell { return text(c.Team) }},
 		{"File", 40, func(c *row) cell { return quiet(c.File) }},
 	}})
 }

@@ -17,6 +17,7 @@ type sheet struct {
 	name   string
 	stream *excelize.StreamWriter
 	fill   func(*sheet)
+	widths []float64
 	// row is the last one written.
 	row    int
 	links  [][2]string
@@ -25,16 +26,32 @@ type sheet struct {
 	err    error
 }
 
+// frame is a sheet's size.
+type frame struct {
+	widths []float64
+	// area is its used range, where that is known beforehand.
+	area string
+	// marked: its last column is the hidden mark.
+	marked bool
+}
+
+// padding is the part of a column's width that its cells' indent takes.
+const padding = 1.5
+
 // addSheet starts a sheet, whose rows fill writes later.
-func (b *book) addSheet(name string, widths []float64, fill func(*sheet)) *sheet {
+func (b *book) addSheet(name string, frame frame, fill func(*sheet)) *sheet {
 	_, err := b.file.NewSheet(name)
 	b.check(err)
 	b.layOut(name, "landscape")
-	s := &sheet{book: b, name: name, fill: fill}
+	b.check(b.file.SetSheetDimension(name, frame.area)) // Some readers stop where it says that the sheet ends.
+	s := &sheet{book: b, name: name, fill: fill, widths: frame.widths}
 	s.stream, err = b.file.NewStreamWriter(name)
 	b.check(err)
-	for i := len(widths); i > 0; i-- { // excelize puts each new column first, and Excel wants them in order.
-		b.check(s.stream.SetColWidth(i, i, widths[i-1]))
+	if frame.marked {
+		b.check(s.stream.SetColVisible(len(frame.widths), len(frame.widths), false))
+	}
+	for i := len(frame.widths); i > 0; i-- { // excelize puts each column that it is given first, and Excel wants them in order.
+		b.check(s.stream.SetColWidth(i, i, frame.widths[i-1]+padding))
 	}
 	b.sheets = append(b.sheets, s)
 	return s
@@ -57,8 +74,8 @@ func columnName(index int) string {
 	return name
 }
 
-// add writes the next row. Without a height, the program that opens it fits the row to its text.
-func (s *sheet) add(height float64, cells ...cell) {
+// add writes the next row, as high as its text needs and no lower than least.
+func (s *sheet) add(least float64, cells ...cell) {
 	s.row++
 	if len(s.cells) < len(cells) {
 		s.cells, s.values = make([]excelize.Cell, len(cells)), make([]any, len(cells))
@@ -70,7 +87,7 @@ func (s *sheet) add(height float64, cells ...cell) {
 			s.links = append(s.links, [2]string{columnName(i) + strconv.Itoa(s.row), c.link})
 		}
 	}
-	s.err = cmp.Or(s.err, s.stream.SetRow("A"+strconv.Itoa(s.row), s.values[:len(cells)], excelize.RowOpts{Height: height}))
+	s.err = cmp.Or(s.err, s.stream.SetRow("A"+strconv.Itoa(s.row), s.values[:len(cells)], excelize.RowOpts{Height: max(least, rowHeight(cells, s.widths))}))
 }
 
 func (s *sheet) finish() {
@@ -100,21 +117,27 @@ type column[T any] struct {
 
 const headerHeight = 32
 
-func header[T any](columns []column[T]) []cell {
+func header[T any](columns []column[T], rows []T) []cell {
 	cells := make([]cell, len(columns))
 	for i, c := range columns {
-		cells[i] = styled(c.name, headerStyle)
+		if cells[i] = styled(c.name, headerStyle); len(rows) > 0 && c.cell(&rows[0]).style == numberStyle {
+			cells[i].style = numberHeaderStyle
+		}
 	}
 	return cells
 }
 
-func addRows[T any](s *sheet, columns []column[T], rows []T) {
+func cellsOf[T any](columns []column[T], row *T, cells []cell) []cell {
+	for i := range columns {
+		cells[i] = columns[i].cell(row)
+	}
+	return cells
+}
+
+func addRows[T any](s *sheet, columns []column[T], rows []T, leastHeight float64) {
 	cells := make([]cell, len(columns))
 	for i := range rows {
-		for j := range columns {
-			cells[j] = columns[j].cell(&rows[i])
-		}
-		s.add(0, cells...)
+		s.add(leastHeight, cellsOf(columns, &rows[i], cells)...)
 	}
 }
 
@@ -124,8 +147,8 @@ func addBlock[T any](s *sheet, columns []column[T], rows []T, empty string) {
 		s.add(0, styled(empty, noteStyle))
 		return
 	}
-	s.add(headerHeight, header(columns)...)
-	addRows(s, columns, rows[:min(len(rows), s.book.block)])
+	s.add(headerHeight, header(columns, rows)...)
+	addRows(s, columns, rows[:min(len(rows), s.book.block)], 0)
 	if left := len(rows) - s.book.block; left > 0 {
 		s.add(0, styled(model.Count(left, "more row")+" left out, to stay within Excel's limit.", noteStyle))
 	}
@@ -164,14 +187,20 @@ func addTable[T any](b *book, t table[T]) {
 		widths[i] = c.width
 	}
 	for n := 0; n == 0 || n*b.rows < len(t.rows); n++ {
-		rows, titles := t.rows[n*b.rows:min((n+1)*b.rows, len(t.rows))], header(t.columns)
-		s := b.addSheet(part(t.name, n), widths, func(s *sheet) {
+		rows, titles := t.rows[n*b.rows:min((n+1)*b.rows, len(t.rows))], header(t.columns, t.rows)
+		last := len(rows) + 1
+		area := fmt.Sprintf("A1:%s%d", columnName(len(widths)-1), last)
+		s := b.addSheet(part(t.name, n), frame{widths, area, t.decisions != nil}, func(s *sheet) {
 			s.add(headerHeight, titles...)
-			addRows(s, t.columns, rows)
+			least := 0.0
+			if t.decisions != nil {
+				least = usualHeight(t.columns, rows, widths)
+			}
+			addRows(s, t.columns, rows, least)
 		})
 		s.freeze(t.frozen)
-		last := len(rows) + 1
-		b.check(b.file.AutoFilter(s.name, fmt.Sprintf("A1:%s%d", columnName(len(widths)-1), last), nil))
+		b.check(b.file.AutoFilter(s.name, area, nil))
+		b.check(b.file.AddIgnoredErrors(s.name, area, excelize.IgnoredErrorsNumberStoredAsText))
 		s.define("_xlnm.Print_Titles", "$1:$1")
 		if t.printed > 0 {
 			s.define("_xlnm.Print_Area", fmt.Sprintf("$A$1:$%s$%d", columnName(t.printed-1), last))
@@ -197,7 +226,7 @@ func (s *sheet) freeze(columns int) {
 	}))
 }
 
-// invite sets the decision cells apart, guides what is typed into them, and hides the mark.
+// invite sets the decision cells apart and guides what is typed into them.
 func (s *sheet) invite(titles []cell, decisions []string, lastRow int) {
 	for i, title := range titles {
 		for _, name := range model.Cells {
@@ -216,7 +245,6 @@ func (s *sheet) invite(titles []cell, decisions []string, lastRow int) {
 			}
 		}
 	}
-	s.book.check(s.stream.SetColVisible(len(titles), len(titles), false))
 }
 
 func (s *sheet) wantDate(area string) {

@@ -23,7 +23,7 @@ var standingStyles = map[model.Standing]style{
 
 func (b *book) addSignOff() {
 	widths := []float64{27, 22, 12, 48, 17, 44, 12, 14, 36, 10}
-	s := b.addSheet(signOffSheet, widths, func(s *sheet) {
+	s := b.addSheet(signOffSheet, frame{widths: widths, marked: true}, func(s *sheet) {
 		b.signatures(s, len(widths))
 		b.problems(s)
 		b.followUp(s)
@@ -31,7 +31,6 @@ func (b *book) addSignOff() {
 		b.earlierSignOffs(s)
 	})
 	s.wantDate(fmt.Sprintf("C2:C%d", len(model.Roles)+1))
-	b.check(s.stream.SetColVisible(len(widths), len(widths), false))
 }
 
 func (b *book) signatures(s *sheet, width int) {
@@ -128,8 +127,10 @@ func (b *book) unsigned() []model.ChangeRow {
 func (b *book) sinceSignOff(s *sheet) {
 	type row = model.ChangeRow
 	signed := b.Review.LastSignOff(b.Run.Team).AsOf
+	rows := b.unsigned()
 	if signed.IsZero() {
-		s.heading("Opened or resolved since the first run", "No sign-off is on record yet.")
+		s.heading("Resolved since the first run", "No sign-off is on record yet, so every row of the Findings sheet is also still to be signed for.")
+		rows = slices.DeleteFunc(rows, func(c row) bool { return c.Status != model.Resolved })
 	} else {
 		s.heading("Opened or resolved since the last sign-off", "The last workbook to be signed was as of "+model.Minute(signed)+".")
 	}
@@ -140,7 +141,7 @@ func (b *book) sinceSignOff(s *sheet) {
 		{name: "About", cell: func(c *row) cell { return text(about(c.Finding)) }},
 		{name: "Severity", cell: func(c *row) cell { return severity(c.Finding) }},
 		{name: "Note", cell: func(c *row) cell { return text(c.Note) }},
-	}, b.unsigned(), "Nothing.")
+	}, rows, "Nothing.")
 }
 
 // about gives a finding's sentence only if the Findings sheet does not.

@@ -35,6 +35,7 @@ const (
 	noteStyle
 	warningStyle
 	warningHeadStyle
+	warningLinkStyle
 	tileLabelStyle
 	tileStyle
 	criticalTileStyle
@@ -81,7 +82,7 @@ var looks = [styleCount]look{
 	inputStyle:        {fill: "FFFDF0", boxed: "E6D9A8"},
 	inputDateStyle:    {fill: "FFFDF0", boxed: "E6D9A8", format: "yyyy-mm-dd"},
 	headerStyle:       {color: white, fill: navy, bold: true, middle: true},
-	numberHeaderStyle: {color: white, fill: navy, bold: true, middle: true, align: "center"},
+	numberHeaderStyle: {color: white, fill: navy, bold: true, middle: true, align: "right"},
 	inputHeaderStyle:  {fill: "F5CF65", bold: true, middle: true},
 	criticalStyle:     {color: white, fill: red, bold: true},
 	highStyle:         {color: "7A2E0E", fill: "FBD5B5", bold: true},
@@ -96,6 +97,7 @@ var looks = [styleCount]look{
 	noteStyle:         {color: grey, free: true, oneLine: true},
 	warningStyle:      {color: "5C4A00", fill: paleAmber, free: true, middle: true},
 	warningHeadStyle:  {color: "5C4A00", fill: paleAmber, bold: true, free: true, middle: true},
+	warningLinkStyle:  {color: blue, fill: paleAmber, underline: true, free: true, middle: true},
 	tileLabelStyle:    {color: grey, fill: paleGrey, align: "center", free: true},
 	tileStyle:         {color: navy, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true, middle: true},
 	criticalTileStyle: {color: red, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true, middle: true},
@@ -125,7 +127,7 @@ func (l look) style() *excelize.Style {
 	if l.align != "" {
 		s.Alignment.Horizontal = l.align
 	}
-	if l.align == "right" {
+	if l.align != "center" {
 		s.Alignment.Indent = 1
 	}
 	if l.middle {
@@ -147,10 +149,9 @@ func (l look) style() *excelize.Style {
 	return s
 }
 
-func (b *book) addStyles() {
-	for i, l := range looks {
-		var err error
-		b.styles[i], err = b.file.NewStyle(l.style())
-		b.check(err)
-	}
+// styleID adds a look to the workbook, unless it is there.
+func (b *book) styleID(l look) int {
+	id, err := b.file.NewStyle(l.style())
+	b.check(err)
+	return id
 }

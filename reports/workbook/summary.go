@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/xuri/excelize/v2"
 
@@ -16,10 +15,11 @@ import (
 // The Summary is a grid of equal columns, after one that serves as a margin.
 const (
 	gridColumns = 8
-	gridWidth   = 17
+	gridWidth   = 18
 	// How many of each it shows.
 	shownGaps     = 3
 	shownFindings = 5
+	shownNew      = 3
 )
 
 // summary writes the first sheet. It has merged cells and charts, so it is not streamed.
@@ -27,10 +27,12 @@ type summary struct {
 	*book
 	row    int
 	active []*model.Finding
+	// centred holds the styles again, with their text in the middle of the row.
+	centred map[style]int
 }
 
 func (b *book) addSummary() {
-	s := &summary{book: b, active: slices.DeleteFunc(slices.Clone(b.Findings), func(f *model.Finding) bool { return !f.Status.Active() })}
+	s := &summary{book: b, centred: map[style]int{}, active: slices.DeleteFunc(slices.Clone(b.Findings), func(f *model.Finding) bool { return !f.Status.Active() })}
 	b.layOut(summarySheet, "portrait")
 	b.check(b.file.SetColWidth(summarySheet, "A", "A", 2))
 	b.check(b.file.SetColWidth(summarySheet, "B", columnName(gridColumns), gridWidth))
@@ -38,14 +40,19 @@ func (b *book) addSummary() {
 	s.line(38, styled(b.title(), titleStyle))
 	s.line(18, styled(s.scope(), noteStyle))
 	s.warnings()
-	s.line(34, styled(s.headline(), leadStyle))
+	s.line(38, styled(s.headline(), leadStyle))
 	s.tiles()
 	s.urgent()
 	s.next(8)
 	charts := s.row + 1
-	s.next(chartHeight * 0.75) // Points, from pixels.
+	s.next(chartRowHeight)
 	s.guide()
+	b.check(b.file.SetDefinedName(&excelize.DefinedName{
+		Name: "_xlnm.Print_Area", Scope: summarySheet, RefersTo: fmt.Sprintf("%s!$A$1:$%s$%d", summarySheet, columnName(gridColumns), s.row),
+	}))
+	b.check(b.file.SetPageLayout(summarySheet, &excelize.PageLayoutOptions{FitToHeight: new(1)}))
 	s.charts(charts)
+	b.check(b.file.SetSheetDimension(summarySheet, fmt.Sprintf("A1:%s%d", columnName(gridColumns), s.row)))
 }
 
 func (s *summary) next(height float64) {
@@ -57,7 +64,12 @@ func (s *summary) next(height float64) {
 func (s *summary) put(column, span int, c cell) {
 	first, last := columnName(column)+strconv.Itoa(s.row), columnName(column+span-1)+strconv.Itoa(s.row)
 	s.check(s.file.SetCellValue(summarySheet, first, c.value))
-	s.check(s.file.SetCellStyle(summarySheet, first, last, s.styles[c.style]))
+	if _, added := s.centred[c.style]; !added {
+		l := looks[c.style]
+		l.middle = true
+		s.centred[c.style] = s.styleID(l)
+	}
+	s.check(s.file.SetCellStyle(summarySheet, first, last, s.centred[c.style]))
 	if span > 1 {
 		s.check(s.file.MergeCell(summarySheet, first, last))
 	}
@@ -71,11 +83,8 @@ func (s *summary) line(height float64, c cell) {
 	s.put(1, gridColumns, c)
 }
 
-// heightOf estimates the height of wrapped text, since no program fits a row to a merged cell.
-func heightOf(text string, span int) float64 {
-	perLine := span * gridWidth * 11 / 10
-	return float64(utf8.RuneCountInString(text)/perLine+1)*13.5 + 5
-}
+// room is the height that text takes in a cell of the given span.
+func room(text string, span int) float64 { return heightOf(text, float64(span*gridWidth)) + 3 }
 
 func (s *summary) heading(title string) {
 	s.next(8)
@@ -87,13 +96,9 @@ func (s *summary) scope() string {
 	for _, in := range s.Inputs {
 		records += in.Loaded
 	}
-	providers := make([]string, len(s.Credentials))
-	for i := range s.Credentials {
-		providers[i] = s.Credentials[i].Provider
-	}
-	return fmt.Sprintf("As of %s  ·  last %s  ·  %s at %s  ·  %s from %s",
+	return fmt.Sprintf("As of %s  ·  last %s  ·  %s  ·  %s from %s",
 		model.Minute(s.Run.AsOf), model.Count(s.Run.Thresholds.Window.Days(), "day"), model.Count(len(s.Credentials), "credential"),
-		model.Count(len(model.Set(providers)), "provider"), model.Count(records, "record"), model.Count(len(s.Inputs), "file"))
+		model.Count(records, "record"), model.Count(len(s.Inputs), "file"))
 }
 
 // mainGaps picks the gaps that affect most, each reason once.
@@ -114,14 +119,14 @@ func mainGaps(gaps []model.Gap) []model.Gap {
 }
 
 func (s *summary) warnings() {
-	warn := func(text, sheet string, style style) {
-		c := styled(text, style)
-		c.link = place(sheet, 1)
-		s.line(heightOf(text, gridColumns), c)
+	warn := func(text, sheet string) {
+		s.next(4)
+		s.next(22)
+		s.put(1, gridColumns-1, styled(text, warningHeadStyle))
+		s.put(gridColumns, 1, cell{value: "See " + sheet, style: warningLinkStyle, link: place(sheet, 1)})
 	}
 	if len(s.Coverage) > 0 {
-		s.next(4)
-		warn(fmt.Sprintf("Not everything could be checked: %s on the Coverage sheet", model.Count(len(s.Coverage), "gap")), coverageSheet, warningHeadStyle)
+		warn("Not everything could be checked: "+model.Count(len(s.Coverage), "gap")+" in coverage", coverageSheet)
 	}
 	for _, gap := range mainGaps(s.Coverage) {
 		affected := ""
@@ -131,11 +136,14 @@ func (s *summary) warnings() {
 		if gap.Count > 1 {
 			affected += " and " + model.Number(gap.Count-1) + " more"
 		}
-		warn("•  "+strings.TrimPrefix(joined(gap.Provider, affected)+": ", ": ")+gap.Reason, coverageSheet, warningStyle)
+		line := "•  " + sentence(gap.Reason)
+		if scope := joined(gap.Provider, affected); scope != "" {
+			line += " Affects " + scope + "."
+		}
+		s.line(room(line, gridColumns), styled(line, warningStyle))
 	}
 	if trouble := s.reviewTrouble(); trouble != "" {
-		s.next(4)
-		warn("Decisions to look at again, on the Sign-off sheet: "+trouble, signOffSheet, warningHeadStyle)
+		warn("Decisions to look at again: "+trouble, signOffSheet)
 	}
 }
 
@@ -181,13 +189,16 @@ func (s *summary) tiles() {
 	s.next(36)
 	tile := func(label string, n int, alarm style) {
 		labels = append(labels, label)
-		s.put(len(labels), 1, cell{value: int64(n), style: cmp.Or(alarm*style(min(n, 1)), tileStyle)})
+		if n == 0 {
+			alarm = tileStyle
+		}
+		s.put(len(labels), 1, cell{value: int64(n), style: alarm})
 	}
 	for _, severity := range model.Severities {
-		tile(string(severity), count(s.active, func(f *model.Finding) bool { return f.Severity == severity }), alarms[severity])
+		tile(string(severity), count(s.active, func(f *model.Finding) bool { return f.Severity == severity }), cmp.Or(alarms[severity], tileStyle))
 	}
 	for _, status := range []model.Status{model.New, model.Reopened, model.Resolved, model.Waived} {
-		tile(string(status)+either(status == model.Waived, "", " in this run"), count(s.Findings, func(f *model.Finding) bool { return f.Status == status }), 0)
+		tile(string(status)+either(status == model.Waived, "", " in this run"), count(s.Findings, func(f *model.Finding) bool { return f.Status == status }), tileStyle)
 	}
 	s.next(20)
 	for i, label := range labels {
@@ -203,7 +214,7 @@ func (s *summary) urgent() {
 		case !f.Status.Active():
 		case len(top) < shownFindings:
 			top = append(top, i)
-		case f.Status != model.Open && len(fresh) < shownGaps && len(s.History) > 1:
+		case f.Status != model.Open && len(fresh) < shownNew && len(s.History) > 1:
 			fresh = append(fresh, i)
 		}
 	}
@@ -217,7 +228,7 @@ func (s *summary) findings(title string, indexes []int) {
 	}
 	for _, i := range indexes {
 		f := s.Findings[i]
-		s.next(heightOf(f.Summary, gridColumns-2))
+		s.next(room(f.Summary, gridColumns-2))
 		s.put(1, 1, styled(string(f.Severity)+either(f.Status == model.Open, "", ", "+string(f.Status)), severityStyles[f.Severity]))
 		s.put(2, gridColumns-2, text(f.Summary))
 		s.put(gridColumns, 1, linked(f.ID, place(s.locate(findingsSheet, i))))
@@ -226,7 +237,7 @@ func (s *summary) findings(title string, indexes []int) {
 
 func (s *summary) guide() {
 	step := func(label, sheet, advice string) {
-		s.next(heightOf(advice, gridColumns-1))
+		s.next(room(advice, gridColumns-1))
 		s.put(1, 1, linked(label, place(sheet, 1)))
 		s.put(2, gridColumns-1, text(advice))
 	}

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"slices"
+	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/flate"
@@ -42,6 +43,15 @@ type limits struct {
 
 var excelLimits = limits{rows: excelize.TotalRows - 1, block: 100_000, linked: 2500}
 
+// excelize makes garbage of every cell, so by default the heap would grow to twice the report and the streams'
+// buffers. Workbooks of many rows are written one at a time, with the collector running sooner.
+const (
+	manyRows       = 100_000
+	largeGCPercent = 40
+)
+
+var large sync.Mutex
+
 // book is a workbook being written.
 type book struct {
 	*model.Report
@@ -69,8 +79,16 @@ func write(w io.Writer, report *model.Report, scratch string, limits limits) err
 	b.file.SetZipWriter(newZipWriter)
 	b.check(b.file.SetSheetName("Sheet1", summarySheet))
 	b.check(b.file.SetDocProps(&excelize.DocProperties{Title: b.title(), Creator: "scopedrift", Created: b.Run.AsOf.Format(time.RFC3339)}))
-	b.addStyles()
+	b.check(b.file.SetWorkbookProps(&excelize.WorkbookPropsOptions{FilterPrivacy: new(false)}))
+	for i, l := range looks {
+		b.styles[i] = b.styleID(l)
+	}
 	b.index()
+	if len(b.Findings)+len(b.evidence) > manyRows {
+		large.Lock()
+		defer large.Unlock()
+		defer debug.SetGCPercent(debug.SetGCPercent(largeGCPercent))
+	}
 
 	b.addSummary()
 	b.addFindings()
@@ -129,7 +147,7 @@ func (b *book) index() {
 			b.evidence = append(b.evidence, evidenceRow{f.ID, &f.Evidence[i]})
 		}
 	}
-	b.evidence = slices.Concat(b.evidence, probeEvidence(b.Probes))
+	b.evidence = append(b.evidence, probeEvidence(b.Probes)...)
 }
 
 // untouchedComment is the archive's comment. No spreadsheet program keeps it, so it tells a file that nobody
