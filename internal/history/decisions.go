@@ -44,6 +44,9 @@ func (d *Decisions) prepare(resolve func(model.Ref) model.Ref, renamed map[strin
 	maps.Copy(all, d.Renamed)
 	maps.Copy(all, renamed)
 	d.Renamed = all
+	for i := range d.Waivers {
+		d.Waivers[i].ID = d.follow(d.Waivers[i].ID)
+	}
 
 	batches := map[string][][]*model.Edit{}
 	for i := range d.Journal {
@@ -143,7 +146,7 @@ func (run Run) waiver(f *model.Finding) (v *verdict) {
 	d := run.Decisions
 	for i := range d.Waivers {
 		w := &d.Waivers[i]
-		if w.ID != "" && d.follow(w.ID) != f.ID || !matches(w, f) {
+		if w.ID != "" && w.ID != f.ID || !matches(w, f) {
 			continue
 		}
 		d.matched[i] = true

@@ -170,9 +170,12 @@ func TestALaterEditWinsAndAConflictWaivesNothing(t *testing.T) {
 func TestRowsAreFoundWhereverTheyMove(t *testing.T) {
 	t.Parallel()
 	for name, rearrange := range map[string]func(*excelize.File) error{
-		"a column added":         func(f *excelize.File) error { return f.InsertCols("Findings", "A", 2) },
-		"a title above":          func(f *excelize.File) error { return f.InsertRows("Findings", 1, 2) },
-		"the sheet renamed":      func(f *excelize.File) error { return f.SetSheetName("Findings", "Q4") },
+		"a column added":    func(f *excelize.File) error { return f.InsertCols("Findings", "A", 2) },
+		"a title above":     func(f *excelize.File) error { return f.InsertRows("Findings", 1, 2) },
+		"the sheet renamed": func(f *excelize.File) error { return f.SetSheetName("Findings", "Q4") },
+		"a chart sheet added": func(f *excelize.File) error {
+			return f.AddChartSheet("Chart", &excelize.Chart{Type: excelize.Col, Series: []excelize.ChartSeries{{Values: "Findings!$Y$2:$Y$3"}}})
+		},
 		"a row repeated":         func(f *excelize.File) error { return f.DuplicateRow("Findings", 3) },
 		"the hidden column gone": func(f *excelize.File) error { return f.RemoveCol("Findings", "AC") },
 	} {

@@ -13,9 +13,9 @@ import (
 
 const (
 	lineHeight = 13
-	rowPadding = 4
+	rowPadding = 5
 	// density is how many characters of our type fit, with some to spare, in one unit of a column's width.
-	density = 1.15
+	density = 1.2
 )
 
 // linesOf estimates how many lines text wraps to.

@@ -94,8 +94,10 @@ func (r *reader) problem(place, id, format string, args ...any) {
 func (r *reader) readSheet(book *record.Workbook, name string) error {
 	named := func(sheet string) bool { return strings.HasPrefix(strings.ToLower(name), strings.ToLower(sheet)) }
 	rows, err := book.Rows(name)
-	if err != nil {
+	if err != nil && (named(findingsSheet) || named(credentialsSheet) || named(signOffSheet)) {
 		return err
+	} else if err != nil {
+		return nil //nolint:nilerr // A chart that a reviewer added has a sheet with no rows.
 	}
 	defer rows.Close()
 	for range record.MaxTitleRows {

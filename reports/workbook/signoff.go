@@ -70,8 +70,8 @@ func (b *book) problems(s *sheet) {
 func (b *book) followUp(s *sheet) {
 	type row = model.DecisionRow
 	columns := []column[row]{
-		{name: "Decided on", cell: func(d *row) cell { return quiet(d.ID) }},
-		{name: "Decided", cell: func(d *row) cell { return text(decided(&d.Decision)) }},
+		{name: "Finding or credential", cell: func(d *row) cell { return quiet(d.ID) }},
+		{name: "What was decided", cell: func(d *row) cell { return text(decided(&d.Decision)) }},
 		{name: "Imported (UTC)", cell: func(d *row) cell { return date(d.Imported) }},
 		{name: "About", cell: func(d *row) cell { return text(d.About) }},
 		{name: "Standing", cell: func(d *row) cell { return graded(d.Standing, standingStyles) }},

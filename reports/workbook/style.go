@@ -66,7 +66,7 @@ type look struct {
 	size                       float64
 	bold, underline            bool
 	// free: it stands outside a table, with no line below it. oneLine lets its text run on to the right.
-	free, oneLine, middle bool
+	free, oneLine bool
 	// boxed: it has a line of this colour all round.
 	boxed string
 }
@@ -81,9 +81,9 @@ var looks = [styleCount]look{
 	linkStyle:         {color: blue, underline: true},
 	inputStyle:        {fill: "FFFDF0", boxed: "E6D9A8"},
 	inputDateStyle:    {fill: "FFFDF0", boxed: "E6D9A8", format: "yyyy-mm-dd"},
-	headerStyle:       {color: white, fill: navy, bold: true, middle: true},
-	numberHeaderStyle: {color: white, fill: navy, bold: true, middle: true, align: "right"},
-	inputHeaderStyle:  {fill: "F5CF65", bold: true, middle: true},
+	headerStyle:       {color: white, fill: navy, bold: true},
+	numberHeaderStyle: {color: white, fill: navy, bold: true, align: "right"},
+	inputHeaderStyle:  {fill: "F5CF65", bold: true},
 	criticalStyle:     {color: white, fill: red, bold: true},
 	highStyle:         {color: "7A2E0E", fill: "FBD5B5", bold: true},
 	mediumStyle:       {color: "5C4A00", fill: "FCEFC0"},
@@ -91,17 +91,17 @@ var looks = [styleCount]look{
 	goodStyle:         {color: "1E6B3A"},
 	badStyle:          {color: red, bold: true},
 	doubtStyle:        {color: orange},
-	titleStyle:        {color: navy, size: 22, bold: true, free: true, oneLine: true, middle: true},
-	leadStyle:         {size: 13, bold: true, free: true, middle: true},
-	headingStyle:      {color: navy, size: 13, bold: true, free: true, oneLine: true, middle: true},
+	titleStyle:        {color: navy, size: 22, bold: true, free: true, oneLine: true},
+	leadStyle:         {size: 13, bold: true, free: true},
+	headingStyle:      {color: navy, size: 13, bold: true, free: true, oneLine: true},
 	noteStyle:         {color: grey, free: true, oneLine: true},
-	warningStyle:      {color: "5C4A00", fill: paleAmber, free: true, middle: true},
-	warningHeadStyle:  {color: "5C4A00", fill: paleAmber, bold: true, free: true, middle: true},
-	warningLinkStyle:  {color: blue, fill: paleAmber, underline: true, free: true, middle: true},
+	warningStyle:      {color: "5C4A00", fill: paleAmber, free: true},
+	warningHeadStyle:  {color: "5C4A00", fill: paleAmber, bold: true, free: true},
+	warningLinkStyle:  {color: blue, fill: paleAmber, underline: true, free: true},
 	tileLabelStyle:    {color: grey, fill: paleGrey, align: "center", free: true},
-	tileStyle:         {color: navy, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true, middle: true},
-	criticalTileStyle: {color: red, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true, middle: true},
-	highTileStyle:     {color: orange, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true, middle: true},
+	tileStyle:         {color: navy, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true},
+	criticalTileStyle: {color: red, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true},
+	highTileStyle:     {color: orange, fill: paleGrey, size: 22, bold: true, align: "center", format: "#,##0", free: true},
 }
 
 var severityStyles = map[model.Severity]style{model.Critical: criticalStyle, model.High: highStyle, model.Medium: mediumStyle, model.Low: lowStyle}
@@ -113,7 +113,7 @@ func solid(color string) excelize.Fill {
 func (l look) style() *excelize.Style {
 	s := &excelize.Style{
 		Font:      &excelize.Font{Family: typeface, Size: max(l.size, 10), Color: ink, Bold: l.bold},
-		Alignment: &excelize.Alignment{Horizontal: "left", Vertical: "top", WrapText: !l.oneLine},
+		Alignment: &excelize.Alignment{Horizontal: "left", Vertical: "center", WrapText: !l.oneLine},
 	}
 	if l.color != "" {
 		s.Font.Color = l.color
@@ -130,9 +130,6 @@ func (l look) style() *excelize.Style {
 	if l.align != "center" {
 		s.Alignment.Indent = 1
 	}
-	if l.middle {
-		s.Alignment.Vertical = "center"
-	}
 	if l.format != "" {
 		s.CustomNumFmt = &l.format
 	} else {
@@ -147,11 +144,4 @@ func (l look) style() *excelize.Style {
 		s.Border = []excelize.Border{{Type: "bottom", Color: ruleGrey, Style: 1}}
 	}
 	return s
-}
-
-// styleID adds a look to the workbook, unless it is there.
-func (b *book) styleID(l look) int {
-	id, err := b.file.NewStyle(l.style())
-	b.check(err)
-	return id
 }

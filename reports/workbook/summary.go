@@ -27,12 +27,10 @@ type summary struct {
 	*book
 	row    int
 	active []*model.Finding
-	// centred holds the styles again, with their text in the middle of the row.
-	centred map[style]int
 }
 
 func (b *book) addSummary() {
-	s := &summary{book: b, centred: map[style]int{}, active: slices.DeleteFunc(slices.Clone(b.Findings), func(f *model.Finding) bool { return !f.Status.Active() })}
+	s := &summary{book: b, active: slices.DeleteFunc(slices.Clone(b.Findings), func(f *model.Finding) bool { return !f.Status.Active() })}
 	b.layOut(summarySheet, "portrait")
 	b.check(b.file.SetColWidth(summarySheet, "A", "A", 2))
 	b.check(b.file.SetColWidth(summarySheet, "B", columnName(gridColumns), gridWidth))
@@ -64,12 +62,7 @@ func (s *summary) next(height float64) {
 func (s *summary) put(column, span int, c cell) {
 	first, last := columnName(column)+strconv.Itoa(s.row), columnName(column+span-1)+strconv.Itoa(s.row)
 	s.check(s.file.SetCellValue(summarySheet, first, c.value))
-	if _, added := s.centred[c.style]; !added {
-		l := looks[c.style]
-		l.middle = true
-		s.centred[c.style] = s.styleID(l)
-	}
-	s.check(s.file.SetCellStyle(summarySheet, first, last, s.centred[c.style]))
+	s.check(s.file.SetCellStyle(summarySheet, first, last, s.styles[c.style]))
 	if span > 1 {
 		s.check(s.file.MergeCell(summarySheet, first, last))
 	}
@@ -101,17 +94,24 @@ func (s *summary) scope() string {
 		model.Count(records, "record"), model.Count(len(s.Inputs), "file"))
 }
 
-// mainGaps picks the gaps that affect most, each reason once.
-func mainGaps(gaps []model.Gap) []model.Gap {
+// mainGaps picks lost input and then the gaps that affect most, each reason once.
+func (s *summary) mainGaps() []model.Gap {
+	credentials := map[string]int{}
+	for i := range s.Credentials {
+		credentials[s.Credentials[i].Provider]++
+	}
 	weight := func(g model.Gap) int {
-		if g.Count == 0 || g.Provider == "" {
-			return 1 << 30 // It is about a whole provider, or about lost input.
+		switch {
+		case g.Provider == "":
+			return 1 << 30
+		case g.Count == 0:
+			return max(credentials[g.Provider], 1)
 		}
 		return g.Count
 	}
 	var chosen []model.Gap
-	for _, gap := range slices.SortedStableFunc(slices.Values(gaps), func(a, b model.Gap) int { return weight(b) - weight(a) }) {
-		if len(chosen) < shownGaps && !slices.ContainsFunc(chosen, func(g model.Gap) bool { return g.Reason == gap.Reason }) {
+	for _, gap := range slices.SortedStableFunc(slices.Values(s.Coverage), func(a, b model.Gap) int { return weight(b) - weight(a) }) {
+		if len(chosen) < shownGaps && gap.Rule != model.DecisionsGap && !slices.ContainsFunc(chosen, func(g model.Gap) bool { return g.Reason == gap.Reason }) {
 			chosen = append(chosen, gap)
 		}
 	}
@@ -128,7 +128,7 @@ func (s *summary) warnings() {
 	if len(s.Coverage) > 0 {
 		warn("Not everything could be checked: "+model.Count(len(s.Coverage), "gap")+" in coverage", coverageSheet)
 	}
-	for _, gap := range mainGaps(s.Coverage) {
+	for _, gap := range s.mainGaps() {
 		affected := ""
 		if gap.Count > 0 {
 			affected = gap.Subjects[0]

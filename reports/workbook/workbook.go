@@ -81,7 +81,9 @@ func write(w io.Writer, report *model.Report, scratch string, limits limits) err
 	b.check(b.file.SetDocProps(&excelize.DocProperties{Title: b.title(), Creator: "scopedrift", Created: b.Run.AsOf.Format(time.RFC3339)}))
 	b.check(b.file.SetWorkbookProps(&excelize.WorkbookPropsOptions{FilterPrivacy: new(false)}))
 	for i, l := range looks {
-		b.styles[i] = b.styleID(l)
+		id, err := b.file.NewStyle(l.style())
+		b.check(err)
+		b.styles[i] = id
 	}
 	b.index()
 	if len(b.Findings)+len(b.evidence) > manyRows {
