@@ -20,7 +20,11 @@ func Import(journal, rows []model.Edit, now time.Time) []model.Edit {
 	var edits []model.Edit
 	for _, row := range rows {
 		if base := baseOf(&row, earlier[row.ID]); base != nil {
-			row.Changed = changedSince(&row, base)
+			// Only in the file that was edited is a return to scopedrift's own cell an edit too.
+			filled := row.Changed
+			row.Changed = slices.DeleteFunc(changedSince(&row, base), func(cell model.Cell) bool {
+				return base.Source != row.Source && !slices.Contains(filled, cell)
+			})
 		}
 		if len(row.Changed) > 0 {
 			row.Imported, row.Batch = now, batch

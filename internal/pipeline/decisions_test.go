@@ -167,6 +167,18 @@ func TestALaterEditWinsAndAConflictWaivesNothing(t *testing.T) {
 	}
 }
 
+func TestAnUneditedCopyDoesNotUndoAnAmendment(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.decide(d.run(0), reachRule, accepted())
+	filled := d.run(1)
+	d.edit(filled, d.path("shorter.xlsx"), d.fill(d.finding(reachRule).ID, cellsOf{"Until": "2026-12-10"}))
+	d.run(2)
+	d.edit(filled, filled, resave)
+	d.run(3)
+	d.want(reachRule, model.Waived, "through 2026-12-10")
+}
+
 func TestRowsAreFoundWhereverTheyMove(t *testing.T) {
 	t.Parallel()
 	for name, rearrange := range map[string]func(*excelize.File) error{

@@ -15,8 +15,9 @@ const (
 	chartHeight = 240
 	// chartRowHeight, in points, is what excelize takes a chart of that height to fill.
 	chartRowHeight = 204
-	// trendDays is how many days with a run the trend shows.
-	trendDays = 30
+	// trendDays is how many days with a run the trend shows. Up to labelledDays, each shows its number.
+	trendDays    = 30
+	labelledDays = 12
 )
 
 var severityColors = map[model.Severity]string{model.Critical: red, model.High: "EE8A3C", model.Medium: "F2CC5B", model.Low: "A9C2E0"}
@@ -66,7 +67,10 @@ func (s *summary) charts(row int) {
 		most = max(most, point.open)
 	}
 	overTime := newChart(excelize.Col, "Open findings over time", most)
-	overTime.Series, overTime.PlotArea.ShowVal = []excelize.ChartSeries{series(7, 8, len(trend), blue)}, len(trend) <= 12
+	overTime.Series = []excelize.ChartSeries{series(7, 8, len(trend), blue)}
+	if len(trend) <= labelledDays {
+		overTime.PlotArea.ShowVal, overTime.YAxis.MajorGridLines = true, false
+	}
 	s.check(s.file.AddChart(summarySheet, "F"+strconv.Itoa(row), overTime))
 }
 

@@ -103,9 +103,9 @@ func listed(c *model.CredentialRow) cell {
 
 func (b *book) addPermissions() {
 	type row = model.PermissionRow
-	addTable(b, table[row]{name: permissionsSheet, rows: b.Permissions, frozen: 1, columns: []column[row]{
-		{"Credential", 30, func(p *row) cell { return text(p.Credential.Title()) }},
-		{"Provider", 15, func(p *row) cell { return text(p.Credential.Provider) }},
+	addTable(b, table[row]{name: permissionsSheet, rows: b.Permissions, frozen: 1, printed: 12, columns: []column[row]{
+		{"Name", 24, func(p *row) cell { return text(cmp.Or(p.Credential.Name, p.Credential.Label())) }},
+		{"Provider", 12, func(p *row) cell { return text(p.Credential.Provider) }},
 		{"Permission", 26, func(p *row) cell { return styled(p.Permission, strongStyle) }},
 		{"Declared", 11, func(p *row) cell { return graded(p.Declared, declaredStyles) }},
 		{"Granted", 10, granted},
@@ -116,6 +116,7 @@ func (b *book) addPermissions() {
 		{"Granted since (UTC)", 13, func(p *row) cell { return date(p.Granted) }},
 		{"Declared purpose", 36, func(p *row) cell { return text(strings.Join(p.Purposes, "; ")) }},
 		{"Note", 48, func(p *row) cell { return quiet(p.Note) }},
+		{"Credential", 40, func(p *row) cell { return quiet(p.Credential.Label()) }},
 	}})
 }
 

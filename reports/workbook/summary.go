@@ -136,10 +136,10 @@ func (s *summary) warnings() {
 		if gap.Count > 1 {
 			affected += " and " + model.Number(gap.Count-1) + " more"
 		}
-		line := "•  " + sentence(gap.Reason)
-		if scope := joined(gap.Provider, affected); scope != "" {
-			line += " Affects " + scope + "."
+		if affected != "" && gap.Provider != "" {
+			affected += " at "
 		}
+		line := "•  " + strings.TrimPrefix(affected+gap.Provider+": ", ": ") + gap.Reason + "."
 		s.line(room(line, gridColumns), styled(line, warningStyle))
 	}
 	if trouble := s.reviewTrouble(); trouble != "" {
