@@ -122,8 +122,3 @@ func (r *run) runFolders() []string {
 	slices.SortFunc(names, compareFolders)
 	return names
 }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}

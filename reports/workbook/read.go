@@ -97,7 +97,7 @@ func (r *reader) readSheet(book *record.Workbook, name string) error {
 	if err != nil && (named(findingsSheet) || named(credentialsSheet) || named(signOffSheet)) {
 		return err
 	} else if err != nil {
-		return nil //nolint:nilerr // A chart that a reviewer added has a sheet with no rows.
+		return nil // A chart that a reviewer added has a sheet with no rows.
 	}
 	defer rows.Close()
 	for range record.MaxTitleRows {
