@@ -118,7 +118,7 @@ func lower(text string) string {
 // rootOf returns the repository or organisation that a path is under, and where its name ends.
 func rootOf(path string) (name string, end int) {
 	for _, root := range [...]string{"/repos/", "/orgs/", "/agents/repos/"} {
-		if len(path) <= len(root) || !strings.EqualFold(path[:len(root)], root) {
+		if len(path) <= len(root) || path[:len(root)] != root && !strings.EqualFold(path[:len(root)], root) {
 			continue
 		}
 		end = segmentEnd(path, len(root)-1)

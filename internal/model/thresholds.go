@@ -61,7 +61,7 @@ type Thresholds struct {
 
 // DefaultThresholds are those of a workspace with no configuration.
 func DefaultThresholds() Thresholds {
-	days := func(n time.Duration) Duration { return Duration{n * Day} }
+	days := func(n int) Duration { return Duration{time.Duration(n) * Day} }
 	return Thresholds{
 		Window: days(90), MinObserved: days(30), MaxLogAge: days(7), Retain: days(400),
 		StaleAfter: days(90), NeverUsedAfter: days(30),

@@ -37,25 +37,31 @@ var reserved = func() (table [256]bool) {
 	return table
 }()
 
-// irregular is 1 for the bytes that a path needs cleaning for.
-var irregular = func() (table [256]byte) {
+// A byte's class says whether a path that holds it needs cleaning: always, or only after a slash.
+const (
+	always     = 1
+	afterSlash = 2
+	slash      = 4
+)
+
+var classes = func() (table [256]byte) {
 	for c := range table {
 		if reserved[c] || c >= utf8.RuneSelf {
-			table[c] = 1
+			table[c] = always
 		}
 	}
+	table['.'], table['/'] = afterSlash, afterSlash|slash
 	return table
 }()
 
+// isClean runs on every logged path, and has no branch in its loop.
 func isClean(path string) bool {
-	if path == "" || path[0] != '/' || path[len(path)-1] == '/' {
-		return false
-	}
-	var seen byte
+	var dirty, previous byte
 	for i := range len(path) {
-		seen |= irregular[path[i]]
+		class := classes[path[i]]
+		dirty, previous = dirty|class&(always|previous&slash>>1), class
 	}
-	return seen == 0 && !strings.Contains(path, "//") && !strings.Contains(path, "/.")
+	return dirty == 0 && path != "" && path[0] == '/' && previous&slash == 0
 }
 
 func clean(path string, wildcards bool) string {
