@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/scopedrift/scopedrift/ingest"
@@ -135,14 +136,17 @@ func (l lifecycle) issueSession(holder model.Actor) {
 
 func (l lifecycle) putPolicy() {
 	document, succeeded := l.record.request.Get("policyDocument"), l.call.Call.Outcome == model.OK
-	if document.Blank() {
-		return
-	}
 	statements, err := parsePolicy(document)
-	if cutoff := revokesSessions(statements); !cutoff.IsZero() && l.param("roleName") != "" {
+	cutoff := revokesSessions(statements)
+	// The console's cut-off is about the time of the call, which stands in where the record does not show it.
+	unreadable := err != nil || slices.ContainsFunc(statements, func(s statement) bool { return s.deny && s.undated })
+	if cutoff.IsZero() && unreadable && l.param("policyName") == revokePolicy {
+		cutoff = l.call.Time
+	}
+	if !cutoff.IsZero() && l.param("roleName") != "" {
 		l.changeHolder(model.KindRevoked, &model.Detail{IssuedBefore: cutoff})
 	}
-	if succeeded {
+	if succeeded && !document.Blank() {
 		l.out.Problem("policyDocument", err)
 		l.grant(statements)
 	}

@@ -32,6 +32,8 @@ type statement struct {
 	narrowed bool
 	// issuedBefore is set if its one condition is that the session is older than that.
 	issuedBefore time.Time
+	// undated: it has such a condition, with a time that cannot be read.
+	undated bool
 }
 
 // policyFormat recognises a policy saved by itself. It names no holder, so it grants nothing.
@@ -130,6 +132,7 @@ func (s *statement) readCondition(condition record.Value) {
 			tests, s.narrowed = tests+1, true
 			if times := values.Items(); len(times) == 1 && strings.HasPrefix(operator, "DateLessThan") && strings.EqualFold(key, "aws:TokenIssueTime") {
 				s.issuedBefore, _ = times[0].Time() // With a bad time it is just another condition.
+				s.undated = s.issuedBefore.IsZero()
 			}
 		})
 	})
