@@ -17,8 +17,9 @@ import (
 var auditColumns = record.NewColumns(
 	"id", "author_id", "entity_id", "entity_type", "entity_path", "target_id", "target_type", "target_details", "action", "created_at")
 
+// isAuditEvent does not ask for entity_id, which a forwarded or trimmed event may lack.
 func isAuditEvent(rec record.Value) bool {
-	return rec.Has("author_id", "entity_id", "entity_type") && rec.HasAny("created_at", "time") && !rec.Has("provider")
+	return rec.Has("author_id", "entity_type") && rec.HasAny("created_at", "time") && !rec.Has("provider")
 }
 
 // auditEvent is an audit event in any of its shapes: the API keeps most fields under details, while the stream
@@ -58,7 +59,12 @@ func (r *logReader) readAuditEvent(rec record.Value, out *ingest.Output) error {
 	if err := a.tokenChange(e); err != nil {
 		return err
 	}
-	if e.Call.Kind == model.KindCall && !a.userChange(e) && !a.streamChange(e) {
+	if e.Call.Kind == model.KindCall {
+		if err := a.userChange(e); err != nil {
+			return err
+		}
+	}
+	if e.Call.Kind == model.KindCall && !a.streamChange(e) {
 		a.activity(e)
 	}
 	// Only for these two is target_details known to be the username.
@@ -131,7 +137,7 @@ var userEvents = map[string]model.Kind{
 var deletionMessage = regexp.MustCompile(`^User \S+ scheduled for deletion`)
 
 // userChange makes e the blocking, removal or return of a user, if it is one.
-func (a auditEvent) userChange(e *model.Event) bool {
+func (a auditEvent) userChange(e *model.Event) error {
 	// GitLab documents ban_user for unbanning and unblocking too, so the message comes first.
 	kind := cmp.Or(userEvents[a.message()], userEvents[e.Call.Action])
 	if a.text("remove") == "user" || deletionMessage.MatchString(a.message()) {
@@ -139,13 +145,16 @@ func (a auditEvent) userChange(e *model.Event) bool {
 	}
 	user := byID(kindUser, a.target("User"))
 	if user == "" && a.text("entity_type") == "User" {
+		if kind != model.KindCall && a.field("entity_id").Blank() {
+			return fmt.Errorf("a user was %s, but neither target_id nor entity_id says which", kind)
+		}
 		user = byID(kindUser, a.text("entity_id"))
 	}
 	if kind == model.KindCall || user == "" {
-		return false
+		return nil
 	}
 	e.Actor.Principal, e.Call.Kind, e.Call.Action = user, kind, cmp.Or(e.Call.Action, "user_"+kind.String())
-	return true
+	return nil
 }
 
 var streamEvent = regexp.MustCompile(`^(created?|destroy|deleted)_(?:instance_|group_)?(?:audit_)?event_streaming_destination$`)

@@ -95,3 +95,19 @@ func TestARevocationOfNoKnownTokenIsNotPassedOver(t *testing.T) {
 		t.Errorf("the user's id must not be taken for the token's: %+v %v", r.Input, r.Events)
 	}
 }
+
+func TestAuditEventsNeedNoEntityID(t *testing.T) {
+	const start = `{"id":1,"created_at":"2026-11-20T12:00:00Z","author_id":1,`
+	for text, want := range map[string]string{
+		start + `"entity_type":"User","details":{"custom_message":"Revoked personal access token with id 12"}}`: "revoked pat:12 ok",
+		start + `"entity_type":"User","event_type":"user_blocked","target_type":"User","target_id":7}`:          "disabled <user#7> ok",
+		start + `"entity_type":"Project","entity_path":"acme/app","event_type":"project_archived"}`:             "call <user#1> unknown",
+	} {
+		if r := read(t, text); r.Format != "gitlab-audit" || len(r.Events) != 1 || brief(r.Events[0]) != want {
+			t.Errorf("%s: got %+v %v, want %s", text, r.Input, r.Events, want)
+		}
+	}
+	if r := read(t, start+`"entity_type":"User","event_type":"user_blocked"}`); r.Rejected != 1 {
+		t.Errorf("the blocking of no known user was passed over: %+v %v", r.Input, r.Events)
+	}
+}
