@@ -85,8 +85,9 @@ func (a *Access) weigh() {
 			}
 		}
 	}
-	visible := map[[2]string]bool{}
+	visible, reads := map[[2]string]bool{}, a.loggedReads()
 	for i, c := range a.Credentials {
+		c.allowForUnlogged(reads)
 		c.weighGrants(tallies[i], func(grant string) bool {
 			key := [2]string{c.Ref.Provider, grant}
 			if _, known := visible[key]; !known {
@@ -96,6 +97,58 @@ func (a *Access) weigh() {
 		})
 	}
 }
+
+// loggedReads holds each provider and organisation whose log shows a read in the window. No organisation stands for any.
+func (a *Access) loggedReads() map[[2]string]bool {
+	reads := map[[2]string]bool{}
+	for _, u := range a.Uses {
+		if p, ok := u.Provider.(model.PartialLogger); ok && p.ShowsReads(u.Call) {
+			reads[[2]string{u.Actor.Provider, u.Call.Org}], reads[[2]string{u.Actor.Provider, ""}] = true, true
+		}
+	}
+	return reads
+}
+
+// allowForUnlogged gives the credential a provider that knows what its logs leave out, so that no rule takes
+// their silence for evidence.
+func (c *Credential) allowForUnlogged(reads map[[2]string]bool) {
+	p, ok := c.Provider.(model.PartialLogger)
+	if !ok || c.Observe(c.access.From).Lacking != "" {
+		return
+	}
+	org := c.home()
+	if c.coverage().Where == "" {
+		org = ""
+	}
+	if unlogged := (model.Unlogged{Reads: !reads[[2]string{c.Ref.Provider, org}], Services: c.unloggedServices(p)}); unlogged.Reads || len(unlogged.Services) > 0 {
+		c.Provider = p.Without(unlogged)
+	}
+}
+
+// unloggedServices lists those that a credential with these grants used in the window by an inventory, and not by the logs.
+func (c *Credential) unloggedServices(p model.PartialLogger) []string {
+	members := []*Credential{c}
+	if c.pool != nil {
+		members = c.pool.members
+	}
+	var services []string
+	for _, member := range members {
+		uses := member.Uses
+		if member.mayBeStray() {
+			uses = member.pool.uses
+		}
+		for _, r := range member.rows {
+			called := func(u *Use) bool { return p.Service(u.Call) == r.LastService }
+			if r.LastService != "" && r.LastUsed.At.After(c.access.From) && !slices.ContainsFunc(uses, called) {
+				services = append(services, r.LastService)
+			}
+		}
+	}
+	return model.Set(services)
+}
+
+// fullyLogged is the credential's provider as it is when the logs leave nothing out.
+func (c *Credential) fullyLogged() model.Provider { return c.access.Providers.Provider(c.Ref.Provider) }
 
 func (c *Credential) tally(uses []*Use) map[string]*tally {
 	tallies := map[string]*tally{}
@@ -142,7 +195,7 @@ func (c *Credential) weighGrants(tallies map[string]*tally, visible func(grant s
 	}
 	exercised := model.Set(slices.Collect(maps.Keys(tallies)))
 	for _, permission := range c.Permissions {
-		g := &Grant{Grant: c.Provider.Grant(permission), Permission: permission}
+		g := &Grant{Grant: c.fullyLogged().Grant(permission), Permission: permission}
 		includes := func(other string) bool { return c.Provider.Includes(permission, other) }
 		c.weighUse(g, tallies, filter(exercised, includes), filter(rare, includes), visible)
 		switch {
@@ -185,7 +238,7 @@ func (c *Credential) weighUse(g *Grant, tallies map[string]*tally, exercised, ra
 		}
 	}
 	needsAll := func(permissions []string) bool {
-		return len(permissions) > 0 && slices.Contains(c.Provider.Reduce(g.Permission, permissions), g.Permission)
+		return len(permissions) > 0 && slices.Contains(c.fullyLogged().Reduce(g.Permission, permissions), g.Permission)
 	}
 	seen := c.Observe(c.GrantedAt(g.Permission))
 	g.Days = seen.Days
@@ -210,7 +263,13 @@ func (c *Credential) weighUse(g *Grant, tallies map[string]*tally, exercised, ra
 	case len(tallies) == 0 && c.Unmapped > 0 && !c.access.Knows(c.Ref.Provider):
 		g.Use, g.Why, g.Lacking = model.NotObservable, "no call names a permission: add permission to the events, or to the calls of a register", true
 	default:
-		if g.Use, g.ReduceTo = model.Unused, c.Provider.Reduce(g.Permission, wanted); len(g.ReduceTo) > 0 {
+		least := c.Provider.Reduce(g.Permission, wanted)
+		if slices.Contains(least, g.Permission) {
+			why := cmp.Or(c.Provider.Grant(g.Permission).Hidden, "the logs leave out the calls that need it: "+c.Provider.Traits().LogAdvice)
+			g.Use, g.Why, g.Lacking = model.NotObservable, why, true
+			return
+		}
+		if g.Use, g.ReduceTo = model.Unused, least; len(least) > 0 {
 			g.Use = model.PartlyUsed
 		}
 		c.weighConfidence(g, seen, visible)

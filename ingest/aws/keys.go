@@ -107,7 +107,7 @@ var lastUsedFormat = ingest.Format{
 			out.Incomplete()
 			out.Token(model.Listing{Provider: Name, Org: account, Kind: "key-last-used"}, model.Token{
 				Ref: model.Ref{Provider: Name}, Org: account, Supplement: model.ForOne, Aliases: []string{alias},
-				LastUsed: lastUsed(rec.Get("AccessKeyLastUsed"), out),
+				LastUsed: lastUsed(rec.Get("AccessKeyLastUsed"), out), LastService: lastService(rec.Get("AccessKeyLastUsed", "ServiceName")),
 			})
 			return nil
 		}
@@ -122,9 +122,18 @@ func lastUsed(use record.Value, out *ingest.Output) model.Moment {
 	return out.Moment("LastUsedDate", use.Get("LastUsedDate"))
 }
 
+// lastService gives the IAM prefix of the service that a key last used.
+func lastService(name record.Value) string {
+	if notApplicable(name) {
+		return ""
+	}
+	service, _, _ := strings.Cut(strings.ToLower(name.Text()), ".")
+	return cmp.Or(prefixes[service], service)
+}
+
 var reportColumns = record.NewColumns("user", "arn",
-	"access_key_1_active", "access_key_1_last_rotated", "access_key_1_last_used_date",
-	"access_key_2_active", "access_key_2_last_rotated", "access_key_2_last_used_date")
+	"access_key_1_active", "access_key_1_last_rotated", "access_key_1_last_used_date", "access_key_1_last_used_service",
+	"access_key_2_active", "access_key_2_last_rotated", "access_key_2_last_used_date", "access_key_2_last_used_service")
 
 func isReportRow(rec record.Value) bool {
 	return rec.Has("user", "arn", "access_key_1_active", "access_key_1_last_rotated")
@@ -196,7 +205,7 @@ func readReportRow(rec record.Value, folder string, out *ingest.Output) error {
 			return fmt.Errorf("%slast_rotated: %w", slot, err)
 		}
 		if t.Alias, t.LastUsed = keyAlias(folder, user, t.Created), model.At(time.Time{}); !notApplicable(used) {
-			t.LastUsed = out.Moment(slot+"last_used_date", used)
+			t.LastUsed, t.LastService = out.Moment(slot+"last_used_date", used), lastService(rec.Get(slot+"last_used_service"))
 		}
 		keys = append(keys, t)
 	}

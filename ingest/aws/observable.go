@@ -86,27 +86,31 @@ func hidden(g grant) string {
 // loses nothing: it is tagging on creation, which comes with a logged call to that service.
 func unobservablePart(g grant, services []string) []string {
 	var part []string
-	add := func(pattern string) {
-		both, ok := g.intersect(grant{within: []string{pattern}})
-		switch {
-		case !ok || isWildcard(pattern) && len(both.known()) == 0:
-		case len(both.within) == 1 && len(both.except) == 0:
-			part = append(part, both.within[0])
-		default:
-			for _, action := range both.known() {
-				part = append(part, action.name)
-			}
-		}
-	}
 	for _, spot := range blindSpots() {
 		name, everywhere := strings.CutPrefix(spot.pattern, "*:")
 		if !everywhere {
-			add(spot.pattern)
+			part = append(part, g.part(spot.pattern)...)
 			continue
 		}
 		for _, service := range services {
-			add(service + ":" + name)
+			part = append(part, g.part(service+":"+name)...)
 		}
 	}
 	return part
+}
+
+// part spells what g has in common with a pattern, as patterns and actions that a policy can hold.
+func (g grant) part(pattern string) []string {
+	both, ok := g.intersect(grant{within: []string{pattern}})
+	switch {
+	case !ok || isWildcard(pattern) && len(both.known()) == 0:
+		return nil
+	case len(both.within) == 1 && len(both.except) == 0:
+		return both.within
+	}
+	var names []string
+	for _, action := range both.known() {
+		names = append(names, action.name)
+	}
+	return names
 }

@@ -37,8 +37,9 @@ type provider struct {
 }
 
 var (
-	_ model.PolicyWriter = (*provider)(nil)
-	_ model.Container    = (*provider)(nil)
+	_ model.PolicyWriter  = (*provider)(nil)
+	_ model.PartialLogger = (*provider)(nil)
+	_ model.Container     = (*provider)(nil)
 )
 
 func (*provider) Traits() model.Traits {

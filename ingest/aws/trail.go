@@ -29,6 +29,7 @@ var trailFormat = ingest.Format{
 type trailRecord struct {
 	id, source, name, region, account, eventType, category string
 	errorCode, errorMessage, sourceIP, userAgent           string
+	write                                                  bool
 	time, identity, request, response, resources, wrapped  record.Value
 }
 
@@ -46,6 +47,8 @@ func (t *trailRecord) set(key string, value record.Value) {
 		t.eventType = value.Text()
 	case "eventCategory":
 		t.category = value.Text()
+	case "readOnly":
+		t.write = !value.Blank() && !value.True()
 	case "awsRegion":
 		t.region = value.Text()
 	case "recipientAccountId":
@@ -172,6 +175,9 @@ func (r *trailReader) describe(caller *identity) {
 	r.mappings.of(t.source, t.name).describe(&e.Call, code)
 	if caller.invokedBy != "" {
 		e.Call.Flags |= model.Indirect
+	}
+	if t.write && namedAsRead(e.Call.Action) {
+		e.Call.Flags |= model.LoggedAsWrite
 	}
 	// A trail may log these and no management event, so they must not make a day count as covered.
 	if t.category == "Data" || t.category == "NetworkActivity" {

@@ -118,6 +118,8 @@ const (
 	Continued Flags = 1 << 9
 	// Rotation, on a revocation: the provider replaced the credential as an ordinary rotation.
 	Rotation Flags = 1 << 10
+	// LoggedAsWrite: the log counts the call among writes, although its name is that of a read.
+	LoggedAsWrite Flags = 1 << 14
 	// CallerOmitted qualifies NoIdentity: the format has a field for the caller, which this event leaves out. Many
 	// writers do that with an empty value.
 	CallerOmitted Flags = 1 << 15

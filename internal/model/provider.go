@@ -46,6 +46,22 @@ type Container interface {
 	Whole(resource string) string
 }
 
+// PartialLogger is a Provider whose request log can leave out reads, or a service's calls, without saying so.
+type PartialLogger interface {
+	// ShowsReads reports whether only a log that includes reads would hold the call.
+	ShowsReads(call *Call) bool
+	// Service names the service that was called, as Token.LastService does.
+	Service(call *Call) string
+	// Without returns the provider as it is with such a log: Grant hides, and Reduce keeps, what the log leaves out.
+	Without(unlogged Unlogged) Provider
+}
+
+// Unlogged is what a credential's request log seems to leave out.
+type Unlogged struct {
+	Reads    bool
+	Services []string
+}
+
 // Traits are the fixed facts about a provider.
 type Traits struct {
 	// Name is the provider's name in events and registers, and Title its name in a sentence.

@@ -110,6 +110,8 @@ type Token struct {
 	State     State     `json:"state,omitempty"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	Parent    string    `json:"parent,omitempty"`
+	// LastService is the service that it called at LastUsed, where the inventory says.
+	LastService string `json:"last_service,omitempty"`
 	// Bot: the provider marks the owner as a machine account.
 	Bot bool `json:"bot,omitempty"`
 	// Supplement marks a row that is no credential, but fills in what the rows of those named by
