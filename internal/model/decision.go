@@ -225,6 +225,8 @@ type ReviewProblem struct {
 	// ID is that of the row, if it has one.
 	ID   string
 	Text string
+	// Edition names the run that wrote the row, if the row says.
+	Edition string
 }
 
 func (p ReviewProblem) String() string {

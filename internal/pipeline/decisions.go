@@ -35,7 +35,9 @@ type review struct {
 	// stored and filed count the journal's entries that the store and the plain file already hold.
 	stored, filed int
 	// settled holds, by name, the workbooks that have nothing left to import.
-	settled  map[string]store.Workbook
+	settled map[string]store.Workbook
+	// faulty holds those that were read and have problems.
+	faulty   map[string]store.Workbook
 	problems []model.ReviewProblem
 }
 
@@ -45,7 +47,7 @@ func (r *run) importDecisions(ctx context.Context, now time.Time) (*review, []mo
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the store: %w", err)
 	}
-	v := &review{run: r, stored: len(held.Journal), settled: map[string]store.Workbook{}}
+	v := &review{run: r, stored: len(held.Journal), settled: map[string]store.Workbook{}, faulty: map[string]store.Workbook{}}
 	v.Waivers, v.Renamed, v.Providers = r.Config.ModelWaivers(), held.Renamed, r.providers
 	filed, err := r.readJournals()
 	if err != nil {
@@ -57,10 +59,12 @@ func (r *run) importDecisions(ctx context.Context, now time.Time) (*review, []mo
 	for _, location := range v.listWorkbooks() {
 		rows = append(rows, v.readWorkbook(location, held.Workbooks)...)
 	}
+	edits := history.Import(v.Journal, rows, now)
+	v.dropOvertaken(slices.Concat(v.Journal, edits))
 	for _, problem := range v.problems {
 		r.warn(problem.String())
 	}
-	return v, history.Import(v.Journal, rows, now), nil
+	return v, edits, nil
 }
 
 // locate gives the place of an input, whose path is relative to the workspace unless it lies elsewhere.
@@ -228,8 +232,10 @@ func (v *review) readWorkbook(location string, known map[string]store.Workbook) 
 		v.problems = append(v.problems, problem)
 	}
 	edited := slices.ContainsFunc(saved.Rows, func(e model.Edit) bool { return len(e.Changed) > 0 })
-	if now.Untouched = saved.Untouched && !edited; len(saved.Problems) == 0 {
+	if now.Untouched = saved.Untouched && !edited && len(saved.Problems) == 0; len(saved.Problems) == 0 {
 		v.settled[name] = now
+	} else {
+		v.faulty[name] = now
 	}
 	if now.Untouched {
 		return nil

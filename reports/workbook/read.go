@@ -61,7 +61,7 @@ func Read(data []byte) (*Saved, error) {
 		return nil, fmt.Errorf("not a readable XLSX workbook (%w): save it again as XLSX, with no password", err)
 	}
 	defer book.Close()
-	r := reader{uses1904: book.Uses1904(), index: map[string]int{}}
+	r := reader{uses1904: book.Uses1904(), index: map[string]int{}, editions: map[string]string{}}
 	if archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data))); err == nil {
 		r.Untouched = archive.Comment == untouchedComment
 	}
@@ -79,6 +79,8 @@ type reader struct {
 	uses1904 bool
 	// index finds an id's row in Rows.
 	index map[string]int
+	// editions gives the edition of an id's row.
+	editions map[string]string
 }
 
 // savedRow is a row with something in a decision cell.
@@ -88,7 +90,7 @@ type savedRow struct {
 }
 
 func (r *reader) problem(place, id, format string, args ...any) {
-	r.Problems = append(r.Problems, model.ReviewProblem{Place: place, ID: id, Text: secrets.Redact(fmt.Sprintf(format, args...))})
+	r.Problems = append(r.Problems, model.ReviewProblem{Place: place, ID: id, Edition: r.editions[id], Text: secrets.Redact(fmt.Sprintf(format, args...))})
 }
 
 func (r *reader) readSheet(book *record.Workbook, name string) error {
@@ -196,7 +198,9 @@ func (r *reader) readDecision(row savedRow, marks map[string]string) {
 	if markedID(row.mark) != id { // A sort left the hidden column behind.
 		row.mark = marks[id]
 	}
-	e, ok := r.edit(id, row, parseMark(row.mark))
+	m := parseMark(row.mark)
+	r.editions[id] = m.Edition
+	e, ok := r.edit(id, row, m)
 	if !ok {
 		return
 	}
