@@ -44,3 +44,18 @@ func TestALaterDecisionEndsTheWarningAboutAMistake(t *testing.T) {
 	d.run(5)
 	d.wantWarnings("to fx", "need inf")
 }
+
+func TestAReasonWithNoDecisionIsNamed(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	book := d.run(0)
+	d.decide(book, reachRule, cellsOf{"Reason": "needed for the migration"})
+	d.decide(book, forbiddenRule, cellsOf{"Ticket": "SEC-1"})
+	later := d.run(1)
+	d.wantWarnings("row 3: Reason is filled in, but Decision is not")
+	d.want(reachRule, model.Open, "")
+	d.decide(later, reachRule, accepted())
+	d.run(2)
+	d.wantWarnings()
+	d.want(reachRule, model.Waived, "")
+}

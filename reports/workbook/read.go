@@ -214,6 +214,11 @@ func (r *reader) readDecision(row savedRow, marks map[string]string) {
 	case e.Waives() && e.Reason == "" && slices.Contains(e.Changed, model.DecisionCell):
 		r.problem(row.place, id, "%q needs a reason: fill in Reason", e.Decision.Decision)
 	default:
+		// A reviewer's name or a ticket is only a note, but these two are part of a decision.
+		i := slices.IndexFunc(e.Changed, func(cell model.Cell) bool { return cell == model.ReasonCell || cell == model.UntilCell })
+		if i >= 0 && !e.Made() && m.Cells[model.DecisionCell] == "" {
+			r.problem(row.place, id, "%s is filled in, but Decision is not: choose one of %s", e.Changed[i], strings.Join(choices, ", "))
+		}
 		r.keep(e)
 	}
 }
