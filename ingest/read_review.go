@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/scopedrift/scopedrift/ingest/record"
+	"github.com/scopedrift/scopedrift/internal/model"
 )
 
 // This file knows the tables that belong to the review. Ingestion only names them, and the review reads them.
@@ -20,7 +21,65 @@ const (
 	FormatOwners = "owners"
 )
 
-var reviewColumns = record.NewColumns("ID", "Decision", "As written", "batch", "imported", "edition")
+var reviewColumns = record.NewColumns("ID", "Decision", "Reason", "Reviewer", "Until", "Ticket", "As written", "batch", "imported", "edition")
+
+// ErrReviewAsCSV is why a sheet of decisions that was saved as text is not read.
+var ErrReviewAsCSV = errors.New("it is a sheet of decisions saved as CSV, and those are read from workbooks only: save it as .xlsx, and remove this file")
+
+var errReviewBesideInputs = errors.New("this sheet holds decisions, which are not read from a workbook of logs or inventories: move it to a workbook of its own")
+
+// IsReviewCSV reports whether text starts like a sheet of decisions.
+func IsReviewCSV(head []byte) bool {
+	for _, separator := range record.Separators {
+		if holdsDecisions(record.NewCSVRows(bytes.NewReader(head), separator)) {
+			return true
+		}
+	}
+	return false
+}
+
+// holdsDecisions recognises a table of decisions, one made by hand too. A log or an inventory may have the columns
+// id and decision as well, so a table with other columns must also show an ID that scopedrift gave.
+func holdsDecisions(rows record.Rows) bool {
+	at := -1
+	for range 2 * record.MaxTitleRows {
+		row, ok := rows.Next()
+		if !ok {
+			break
+		}
+		if at >= 0 {
+			if at < len(row.Cells) && model.ParseRowID(strings.TrimSpace(row.Cells[at])) != "" {
+				return true
+			}
+			continue
+		}
+		names := make([]string, len(row.Cells))
+		for i, title := range row.Cells {
+			names[i] = reviewColumns.Name(strings.TrimSpace(title))
+		}
+		switch {
+		case reviewFormat(row.Cells) != nil:
+			return false
+		case len(names) > 1 && slices.Contains(names, "As written"):
+			return true
+		case !slices.Contains(names, "ID") || !slices.Contains(names, "Decision"):
+		case !slices.ContainsFunc(names, func(name string) bool { return name != "" && reviewColumns[name] == "" }):
+			return true
+		default:
+			at = slices.Index(names, "ID")
+		}
+	}
+	return false
+}
+
+func sheetHoldsDecisions(book *record.Workbook, sheet string) bool {
+	rows, err := book.Rows(sheet)
+	if err != nil {
+		return false
+	}
+	defer rows.Close()
+	return holdsDecisions(rows)
+}
 
 // isReview reports whether some sheet has the columns in which reviewers decide.
 func isReview(book *record.Workbook) bool {

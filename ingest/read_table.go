@@ -54,6 +54,17 @@ func (r *Reader) readTable(rows record.Rows, out *Output) error {
 	return err
 }
 
+// isInput reports whether some format knows a sheet's header.
+func (r *Reader) isInput(book *record.Workbook, sheet string) bool {
+	rows, err := book.Rows(sheet)
+	if err != nil {
+		return false
+	}
+	defer rows.Close()
+	format, _, _ := r.findHeader(rows)
+	return format != nil
+}
+
 func (r *Reader) readWorkbook(source io.Reader, out *Output) error {
 	extension := strings.ToLower(path.Ext(out.input.Path))
 	book, err := record.OpenWorkbook(source)
@@ -68,11 +79,27 @@ func (r *Reader) readWorkbook(source io.Reader, out *Output) error {
 		out.input.Format = FormatReview // With no class, it is not opened again until it changes.
 		return nil
 	}
+	var decided, others []string
+	for _, sheet := range book.Sheets() {
+		if sheetHoldsDecisions(book, sheet) {
+			decided = append(decided, sheet)
+		} else {
+			others = append(others, sheet)
+		}
+	}
+	if len(decided) > 0 && !slices.ContainsFunc(others, func(sheet string) bool { return r.isInput(book, sheet) }) {
+		out.input.Format = FormatReview
+		return nil
+	}
 	if book.Uses1904() {
 		return errors.New("the workbook counts dates from 1904: save it as CSV with dates like 2026-11-30")
 	}
+	for _, sheet := range decided {
+		out.sheet, out.line = sheet, 0
+		out.take(nil, record.Record{Err: errReviewBesideInputs})
+	}
 	var reason error
-	for _, sheet := range book.Sheets() {
+	for _, sheet := range others {
 		out.sheet, out.line = sheet, 0
 		rows, err := book.Rows(sheet)
 		if err != nil {

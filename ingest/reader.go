@@ -113,6 +113,8 @@ func (r *Reader) sniff(text *bufio.Reader, out *Output) error {
 		return r.readJSON(text, out)
 	case isBinary(head):
 		return unknownBinary(out.input.Path, head)
+	case !isProse(out.input.Path) && !IsYAML(out.input.Path) && IsReviewCSV(head):
+		return ErrReviewAsCSV
 	case mentionsDocument(head):
 		return readDocuments(text, out)
 	}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -103,6 +104,14 @@ func SameText(a, b string) bool { return a == b || slices.Equal(strings.Fields(a
 
 // IsCredentialID tells a CredentialID from a FindingID.
 func IsCredentialID(id string) bool { return strings.HasPrefix(id, "CR-") }
+
+var rowID = regexp.MustCompile(`^(SD|CR)-[0-9a-f]{12}$`)
+
+// ParseRowID returns the FindingID or CredentialID that text spells in any letter case, or "".
+func ParseRowID(text string) string {
+	prefix, digits, _ := strings.Cut(text, "-")
+	return rowID.FindString(strings.ToUpper(prefix) + "-" + strings.ToLower(digits))
+}
 
 // Take copies one cell from another decision.
 func (d *Decision) Take(cell Cell, from *Decision) {

@@ -171,8 +171,8 @@ func (v *review) listWorkbooks() []string {
 			switch location := filepath.Join(root, file.Path); strings.ToLower(path.Ext(file.Path)) {
 			case ".xlsx", ".xlsm", ".ods", ".fods", ".xls", ".xlsb", ".numbers":
 				add(location)
-			case ".csv":
-				if strings.HasPrefix(path.Base(file.Path), "review") {
+			case ".csv", ".tsv", ".txt":
+				if name := path.Base(file.Path); strings.HasPrefix(name, "review") && path.Ext(name) == ".csv" || isReviewCSV(location) {
 					add(location)
 				}
 			}
@@ -183,6 +183,16 @@ func (v *review) listWorkbooks() []string {
 		sorted = append(sorted, locations[name])
 	}
 	return sorted
+}
+
+func isReviewCSV(location string) bool {
+	file, err := os.Open(location)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(ingest.Text(file), 64<<10)) // What could be read is enough to tell.
+	return ingest.IsReviewCSV(head)
 }
 
 func stamp(name string, info fs.FileInfo) store.Workbook {
@@ -224,6 +234,9 @@ func (v *review) readWorkbook(location string, known map[string]store.Workbook) 
 		return nil
 	}
 	saved, err := workbook.Read(data)
+	if err != nil && isReviewCSV(location) {
+		err = ingest.ErrReviewAsCSV
+	}
 	if err != nil {
 		return unreadable(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,11 +28,8 @@ type Saved struct {
 
 const idColumn = "ID"
 
-var (
-	knownColumns = record.NewColumns(idColumn, markColumn, roleColumn, nameColumn, dateColumn, commentColumn,
-		string(model.DecisionCell), string(model.ReasonCell), string(model.ReviewerCell), string(model.UntilCell), string(model.TicketCell))
-	idPattern = regexp.MustCompile(`^(SD|CR)-[0-9a-f]{12}$`)
-)
+var knownColumns = record.NewColumns(idColumn, markColumn, roleColumn, nameColumn, dateColumn, commentColumn,
+	string(model.DecisionCell), string(model.ReasonCell), string(model.ReviewerCell), string(model.UntilCell), string(model.TicketCell))
 
 // form says in which columns a kind of table has its key and its decision cells.
 type form struct {
@@ -189,9 +185,8 @@ func parseMark(text string) (m mark) {
 }
 
 func (r *reader) readDecision(row savedRow, marks map[string]string) {
-	prefix, digits, _ := strings.Cut(row.key, "-")
-	id := strings.ToUpper(prefix) + "-" + strings.ToLower(digits)
-	if !idPattern.MatchString(id) {
+	id := model.ParseRowID(row.key)
+	if id == "" {
 		r.problem(row.place, "", "%s is not the ID of a finding or a credential: put the row's ID back", record.Quote(row.key))
 		return
 	}
