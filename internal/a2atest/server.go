@@ -93,6 +93,9 @@ func Start(t testing.TB, config Config) *Server {
 		options = append(options, audit.HandlerOption())
 	}
 	handler := a2asrv.NewHandler(agent(stopped), options...)
+	// Inside the interceptors, so that they see one call.
+	outer := handler.(*a2asrv.InterceptedHandler)
+	outer.Handler = patient{outer.Handler}
 	mux.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(s.Card))
 	mux.Handle(RPCPath, a2asrv.NewJSONRPCHandler(handler))
 	mux.Handle("/", a2asrv.NewRESTHandler(handler))
@@ -116,6 +119,17 @@ func (s *Server) handlerOptions(config Config) []a2asrv.RequestHandlerOption {
 		a2asrv.WithPushNotifications(push.NewInMemoryStore(), &s.callbacks),
 		a2asrv.WithExtendedAgentCard(card(config.Name, s.URL, SkillReview, SkillForce)),
 	}
+}
+
+// patient tries a cancel twice: a2a-go refuses one that comes while the run which left the task open is winding up.
+type patient struct{ a2asrv.RequestHandler }
+
+func (p patient) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	task, err := p.RequestHandler.CancelTask(ctx, req)
+	if err != nil {
+		return p.RequestHandler.CancelTask(ctx, req)
+	}
+	return task, nil
 }
 
 func card(name, url string, skills ...string) *a2a.AgentCard {
