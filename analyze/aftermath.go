@@ -23,7 +23,7 @@ func (a *Access) indexCallers() callers {
 		if key := [2]string{u.Actor.Provider, u.Session}; u.Session != "" {
 			index.bySession[key] = append(index.bySession[key], u)
 		}
-		if key := [2]string{u.Actor.Provider, strings.ToLower(u.Actor.Principal)}; u.Credential == nil && u.Call.Log == model.LogRequests {
+		if key := [2]string{u.Actor.Provider, strings.ToLower(u.Actor.Principal)}; u.Credential == nil && u.Call.Log != model.LogAudit {
 			index.byPrincipal[key] = append(index.byPrincipal[key], u)
 		}
 	}
@@ -42,6 +42,8 @@ func (index callers) candidates(r *Revocation) []*Use {
 		return index.byPrincipal[[2]string{provider, strings.ToLower(r.Principal)}]
 	case r.Cause == OwnerDisabled && !strings.EqualFold(c.Owner, r.Principal):
 		return filter(c.Uses, func(u *Use) bool { return strings.EqualFold(u.Actor.Principal, r.Principal) })
+	case r.namesake != nil:
+		return slices.Concat(c.Uses, r.namesake.Uses)
 	default:
 		return c.Uses
 	}

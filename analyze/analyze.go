@@ -53,6 +53,7 @@ type Access struct {
 	events   *store.Events
 	names    names
 	resolver resolver
+	byHandle handles
 	// unplaced holds, by key, the references that could each be any of several credentials.
 	unplaced  map[string]*Credential
 	lifecycle []*Use

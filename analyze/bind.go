@@ -28,8 +28,9 @@ func (a *Access) bind() {
 	}
 	index := a.handles()
 	a.Tasks = slices.DeleteFunc(a.Tasks, func(t *Task) bool { return !a.bindTask(t, index) })
+	a.bindRenamed(index)
 	for _, name := range a.Edits.brokenCredentials {
-		for _, c := range withSessions(index.all(name)) {
+		for _, c := range WithSessions(index.all(name)) {
 			c.Unjudged = true
 		}
 	}
@@ -40,41 +41,82 @@ func (a *Access) bind() {
 	}
 }
 
+// bindRenamed keeps a credential that no register names with the registers that have its former name. Otherwise
+// renaming a token would end its findings.
+func (a *Access) bindRenamed(index handles) {
+	former := map[string][]*Credential{}
+	for _, c := range filter(a.Credentials, func(c *Credential) bool { return len(c.Tasks) == 0 }) {
+		for _, name := range c.formerNames() {
+			former[name] = append(former[name], c)
+		}
+	}
+	for _, t := range a.Tasks {
+		for _, name := range t.Credentials {
+			renamed, err := handles{names: former}.find(name, t.Provider)
+			if current, _ := index.find(name, t.Provider); err == nil && len(renamed) > 0 && (len(current) == 0 || current[0].sameOwner(renamed[0])) {
+				t.bind(renamed)
+				t.Unmatched = slices.DeleteFunc(t.Unmatched, func(entry string) bool { return entry == name })
+			}
+		}
+	}
+}
+
+func (c *Credential) formerNames() (names []string) {
+	for _, t := range c.tracks {
+		for _, v := range t.versions {
+			if v.Supplement == "" && v.Name != "" && (v.Name != c.Name || v.Owner != c.Owner) {
+				names = append(names, strings.ToLower(v.Name), strings.ToLower(v.Owner+"/"+v.Name))
+			}
+		}
+	}
+	return model.Set(names)
+}
+
 // handles indexes credentials by what a register may call them: first ids, then names.
 type handles struct{ ids, names map[string][]*Credential }
 
 func (a *Access) handles() handles {
+	if a.byHandle.ids != nil {
+		return a.byHandle
+	}
 	h := handles{map[string][]*Credential{}, map[string][]*Credential{}}
 	for _, c := range a.Credentials {
-		ids, names := []string{c.Label(), model.CredentialID(c.Ref)}, []string{c.Name}
-		if c.Name != "" {
-			names = append(names, c.Owner+"/"+c.Name)
-		}
-		for alias := range c.aliases {
-			switch scheme, value, _ := strings.Cut(alias, ":"); scheme {
-			case "hash":
-				ids = append(ids, value)
-			case "role", "user", "app":
-				names = append(names, value, strings.TrimPrefix(value, scheme+"/"), scheme+"/"+value)
-			}
-		}
-		if c.machineOwned() {
-			names = append(names, c.Owner)
-		}
-		if org := c.holder().org; org != "" {
-			names = append(names, org+"/"+c.Owner)
-		}
-		for _, id := range model.Set(ids) {
+		ids, names := c.handles()
+		for _, id := range ids {
 			h.ids[id] = append(h.ids[id], c)
 		}
-		for i := range names {
-			names[i] = strings.ToLower(names[i])
-		}
-		for _, name := range model.Set(names) {
+		for _, name := range names {
 			h.names[name] = append(h.names[name], c)
 		}
 	}
+	a.byHandle = h
 	return h
+}
+
+// handles lists what a register may call the credential. The names are in lower case.
+func (c *Credential) handles() (ids, names []string) {
+	ids = []string{c.Label(), model.CredentialID(c.Ref)}
+	if c.Name != "" {
+		names = append(names, c.Name, c.Owner+"/"+c.Name)
+	}
+	for alias := range c.aliases {
+		switch scheme, value, _ := strings.Cut(alias, ":"); scheme {
+		case "hash":
+			ids = append(ids, value)
+		case "role", "user", "app":
+			names = append(names, value, strings.TrimPrefix(value, scheme+"/"), scheme+"/"+value)
+		}
+	}
+	if c.machineOwned() {
+		names = append(names, c.Owner)
+	}
+	if org := c.holder().org; org != "" {
+		names = append(names, org+"/"+c.Owner)
+	}
+	for i := range names {
+		names[i] = strings.ToLower(names[i])
+	}
+	return model.Set(ids), model.Set(names)
 }
 
 func (h handles) all(name string) []*Credential {
@@ -85,7 +127,7 @@ func (h handles) all(name string) []*Credential {
 func (h handles) find(name, provider string) ([]*Credential, error) {
 	ofProvider := func(c *Credential) bool { return provider == "" || c.Ref.Provider == provider }
 	if found := filter(h.ids[name], ofProvider); len(found) > 1 {
-		return found, fmt.Errorf("%q is the id of %s: add provider, or name it as owner/name", name, describeAll(found))
+		return found, fmt.Errorf("%q is the id of %s: add provider, or name it as owner/name or by its ID on the Credentials sheet", name, describeAll(found))
 	} else if len(found) == 1 {
 		return found, nil
 	}
@@ -112,8 +154,8 @@ func (c *Credential) sameOwner(other *Credential) bool {
 		(org == otherOrg || org == "" || otherOrg == "")
 }
 
-// withSessions adds the sessions of the credentials' holders: a key can do through one all that it may not do itself.
-func withSessions(credentials []*Credential) []*Credential {
+// WithSessions adds the sessions of the credentials' holders: a key can do through one all that it may not do itself.
+func WithSessions(credentials []*Credential) []*Credential {
 	all := slices.Clone(credentials)
 	for _, c := range credentials {
 		if c.pool != nil {
@@ -147,11 +189,7 @@ func (a *Access) bindTask(t *Task, index handles) bool {
 		} else if len(found) == 0 {
 			t.Unmatched = append(t.Unmatched, name)
 		}
-		for _, c := range withSessions(found) {
-			if n := len(c.Tasks); n == 0 || c.Tasks[n-1] != t {
-				t.Bound, c.Tasks = append(t.Bound, c), append(c.Tasks, t)
-			}
-		}
+		t.bind(found)
 	}
 	if !sound {
 		a.Edits.Broken[t.Task] = true
@@ -160,6 +198,14 @@ func (a *Access) bindTask(t *Task, index handles) bool {
 		}
 	}
 	return sound
+}
+
+func (t *Task) bind(credentials []*Credential) {
+	for _, c := range WithSessions(credentials) {
+		if n := len(c.Tasks); n == 0 || c.Tasks[n-1] != t {
+			t.Bound, c.Tasks = append(t.Bound, c), append(c.Tasks, t)
+		}
+	}
 }
 
 // Plans returns the credential's registers as its provider reads them.

@@ -69,6 +69,8 @@ type Credential struct {
 	untied []string
 	// unlogged: the request logs are another instance's.
 	unlogged bool
+	// blindUntil is the day before which the request logs may hold its calls without naming it.
+	blindUntil time.Time
 	// lastCall is the last time that a log shows it authenticating, whatever came of the call.
 	lastCall time.Time
 	// loggedOrg is the organisation of its first logged call, or of its issuing.

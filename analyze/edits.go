@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
@@ -25,6 +26,8 @@ type Edits struct {
 	Renamed map[string]string
 
 	brokenCredentials []string
+	// lastWhole holds the last version, before it was deleted, of each register and policy.
+	lastWhole map[declarationKey]model.Declaration
 }
 
 // Widening is one edit that lets a task or an agent's callers do more.
@@ -112,7 +115,7 @@ func (a *Access) compareDeclarations() {
 	e := &a.Edits
 	*e = Edits{
 		Broken: map[string]bool{}, BrokenAgents: map[string]bool{}, Renamed: map[string]string{},
-		Deleted: map[string]time.Time{}, DeletedAgents: map[string]time.Time{},
+		Deleted: map[string]time.Time{}, DeletedAgents: map[string]time.Time{}, lastWhole: map[declarationKey]model.Declaration{},
 	}
 	current := map[declarationKey]model.Declaration{}
 	for rest := a.Declarations; len(rest) > 0; {
@@ -191,6 +194,7 @@ func (a *Access) noteBroken(current map[declarationKey]model.Declaration) {
 // step applies one run's versions.
 func (a *Access) step(current map[declarationKey]model.Declaration, versions []model.Declaration, today bool) {
 	e, first := &a.Edits, len(current) == 0
+	limited := sync.OnceValue(func() map[string]bool { return credentialsNamed(current) })
 	var gone []model.Declaration
 	for _, d := range versions {
 		if d.Body == "" && d.Kind == model.RegisterKind {
@@ -213,8 +217,11 @@ func (a *Access) step(current map[declarationKey]model.Declaration, versions []m
 		} else if old.Body == "" && today {
 			e.Added = append(e.Added, d.Name)
 		}
+		if old.Body == "" {
+			old = e.lastWhole[keyOf(d)]
+		}
 		if !first && old.Body != d.Body && !d.AsOf.Before(a.From) {
-			e.widened(a.compare(old, d, current, today))
+			e.widened(a.compare(old, d, limited, today))
 		}
 	}
 	for _, old := range gone {
@@ -223,8 +230,23 @@ func (a *Access) step(current map[declarationKey]model.Declaration, versions []m
 		}
 	}
 	for _, d := range versions {
-		current[keyOf(d)] = d
+		if current[keyOf(d)] = d; d.Body != "" {
+			e.lastWhole[keyOf(d)] = d
+		}
 	}
+}
+
+// credentialsNamed holds, in lower case, every entry of the registers' credentials.
+func credentialsNamed(current map[declarationKey]model.Declaration) map[string]bool {
+	named := map[string]bool{}
+	for _, d := range current {
+		if d.Kind == model.RegisterKind {
+			for _, name := range merged(decode[[]model.Register](d.Body)).Credentials {
+				named[strings.ToLower(name)] = true
+			}
+		}
+	}
+	return named
 }
 
 func (e *Edits) widened(w *Widening) {

@@ -259,7 +259,7 @@ func (c *Credential) weighUse(g *Grant, tallies map[string]*tally, exercised, ra
 	case needsAll(wanted) || len(used) == 0 && len(exercised) > 0:
 		g.Use, g.Why, g.Lacking = model.TooEarly, "the calls that need it ended in errors or unknown outcomes: log each call's outcome", true
 	case slices.ContainsFunc(c.untied, func(p string) bool { return c.Provider.Includes(g.Permission, p) && !model.Holds(c.Provider, used, p) }):
-		g.Use, g.Why, g.Lacking = model.TooEarly, untiedAdvice, true
+		g.Use, g.Why, g.Lacking = model.TooEarly, UntiedAdvice, true
 	case len(tallies) == 0 && c.Unmapped > 0 && !c.access.Knows(c.Ref.Provider):
 		g.Use, g.Why, g.Lacking = model.NotObservable, "no call names a permission: add permission to the events, or to the calls of a register", true
 	default:

@@ -229,6 +229,7 @@ func (a *Access) identify(rows []*row) {
 	}
 	a.poolHolders()
 	a.findUnlogged()
+	a.findBlindLogs()
 }
 
 func (a *Access) attachSupplements(rows []*row) {

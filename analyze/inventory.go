@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
 )
@@ -53,7 +54,11 @@ func (a *Access) readInventories() {
 				}
 			}
 		}
-		c.mergeTracks()
+		if c.mergeTracks(); c.twoBirths() {
+			c.Ambiguous = true
+			a.gap(c.Ref.Provider, "inventories give one id different creation times, so they may be of two instances, and only the latest row was judged: "+
+				"state each file's instance, or keep a workspace for each", c.Title())
+		}
 	}
 	for _, s := range a.Snapshots {
 		// One reply about a single token is not a listing that was cut short.
@@ -88,7 +93,7 @@ func (c *Credential) buildTracks(position int32) {
 				} else if s.soleOwner != r.Owner {
 					s.soleOwner = ""
 				}
-				s.members = append(s.members, position)
+				s.members, s.since = append(s.members, position), append(s.since, latest(r.Created, r.Approved))
 			}
 		}
 	}
@@ -194,11 +199,28 @@ func (c *Credential) mergeTracks() {
 		if c.Bot = c.Bot || v.Bot; c.Permissions == nil {
 			c.Permissions = v.Permissions
 		}
-		if c.Resources == nil {
+		if c.Resources == nil && !c.unlimitedAfter(v.Until.Taken.Latest()) {
 			c.Resources = v.Resources
 		}
 		c.Name, c.Owner, c.Created = cmp.Or(c.Name, v.Name), cmp.Or(c.Owner, v.Owner), cmp.Or(c.Created, v.Created)
 	}
+}
+
+// unlimitedAfter reports whether a row later than a time shows it reaching more than chosen resources. A list of
+// those from that time is then out of date.
+func (c *Credential) unlimitedAfter(at time.Time) bool {
+	return slices.ContainsFunc(c.tracks, func(t *track) bool {
+		return slices.ContainsFunc(t.versions, func(v *Version) bool {
+			return v.Supplement == "" && !v.Limited && v.Resources != nil && v.Until.Taken.Time.After(at)
+		})
+	})
+}
+
+// twoBirths reports whether rows with its id disagree on when it was made, as those of two instances would.
+func (c *Credential) twoBirths() bool {
+	return slices.ContainsFunc(c.rows, func(r *row) bool {
+		return r.ID != "" && r.Supplement == "" && !r.Created.IsZero() && r.Created.Sub(c.Created).Abs() > 2*model.Day
+	})
 }
 
 func (c *Credential) takeFields(v *Version) {

@@ -153,7 +153,7 @@ func (a *Access) refine(ctx context.Context) error {
 	a.indexApprovals()
 	var focus []*Credential
 	if a.Focus != "" {
-		focus = a.handles().all(a.Focus)
+		focus = WithSessions(a.handles().all(a.Focus))
 	}
 	for _, c := range a.Credentials {
 		plans, focused := c.Plans(), a.Focus == Everyone || slices.Contains(focus, c)

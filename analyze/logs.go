@@ -157,12 +157,39 @@ func (a *Access) findUnlogged() {
 	}
 }
 
+// findBlindLogs finds the request logs that name no credential, or did not at first. Until one does, it cannot show
+// the use of a credential whose owner may have made its calls.
+func (a *Access) findBlindLogs() {
+	uses := filter(slices.Concat(a.earlier, a.Uses), func(u *Use) bool { return u.Call.Log == model.LogRequests })
+	named, blind, callers := map[string]time.Time{}, map[string]time.Time{}, map[[2]string]bool{}
+	for _, u := range uses {
+		if u.Credential != nil {
+			named[u.Actor.Provider] = earliest(named[u.Actor.Provider], u.First)
+		}
+	}
+	for _, u := range filter(uses, (*Use).Nameless) {
+		provider := u.Actor.Provider
+		if until := cmp.Or(named[provider], a.AsOf.Add(model.Day)).Truncate(model.Day); u.First.Before(until) && a.From.Before(until) {
+			blind[provider], callers[[2]string{provider, strings.ToLower(u.Actor.Principal)}] = until, true
+		}
+	}
+	for _, c := range a.Credentials {
+		if name := c.Ref.Provider; c.Owner == "" || Unnamed(c.Owner) || callers[[2]string{name, ""}] || callers[[2]string{name, strings.ToLower(c.Owner)}] {
+			c.blindUntil = blind[name]
+		}
+	}
+}
+
 // coverage is the days on which the credential's use would have been logged.
 func (c *Credential) coverage() *Coverage {
 	if c.unlogged {
 		return &Coverage{Where: " for " + c.Instance}
 	}
-	return c.access.Logs.Covering(c.Ref.Provider, c.Orgs)
+	all := c.access.Logs.Covering(c.Ref.Provider, c.Orgs)
+	if c.blindUntil.IsZero() {
+		return all
+	}
+	return &Coverage{Days: all.Since(c.blindUntil), Last: all.Last, Where: " naming the credential" + all.Where}
 }
 
 // Watched reports whether a request log would show the credential's calls on the day of a time, or later.

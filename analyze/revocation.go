@@ -48,7 +48,12 @@ type Revocation struct {
 	StillListed *Version
 	Confirmed   *model.Evidence
 
+	// Untied: calls that give only a token's hash, and may be its own, succeeded afterwards.
+	Untied bool
+
 	cutoff time.Time
+	// namesake is known only by a hash, and had the credential's owner and name while that lived.
+	namesake *Credential
 	// sessions are those that an IssuedBefore revocation is known to cover.
 	sessions map[string]bool
 	survived bool
@@ -121,6 +126,7 @@ func (a *Access) findRevocations() {
 		c.revocationFromInventory()
 		c.settleState()
 	}
+	a.tieRevocations()
 	a.findDisabledOwners()
 }
 
@@ -301,7 +307,7 @@ func (a *Access) findDisabledOwners() {
 	}
 	for _, u := range a.Uses {
 		// Side effects with no token, such as those of the removal itself, are not the principal's calls.
-		if u.Credential != nil || u.Call.Log == model.LogRequests {
+		if u.Credential != nil || u.Call.Log != model.LogAudit {
 			add(person{u.Actor.Provider, strings.ToLower(u.Actor.Principal)}, u.Credential)
 		}
 	}

@@ -3,9 +3,11 @@ package analyze
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/scopedrift/scopedrift/internal/model"
 )
@@ -21,6 +23,8 @@ type Snapshot struct {
 	index  int
 	// members are the positions in Access.Credentials, while inventories are read, of the credentials in it.
 	members []int32
+	// since gives, for each member, when it came into the listing's scope.
+	since []time.Time
 	// soleOwner is the owner of all its members, if they have the same.
 	soleOwner string
 	// doubts caches why each later snapshot cannot prove an absence from this one.
@@ -59,8 +63,8 @@ func (s *Snapshot) Evidence(what string) model.Evidence {
 	return model.Evidence{File: s.Pages[0].Path, Time: s.Taken.Time, What: what}
 }
 
-func (s *Snapshot) hasPath(path string) bool {
-	return slices.ContainsFunc(s.Pages, func(p *Page) bool { return p.Path == path })
+func (s *Snapshot) hasPath(name string) bool {
+	return slices.ContainsFunc(s.Pages, func(p *Page) bool { return p.Path == name })
 }
 
 // follows reports whether s was provably made after a page: by their times, or by replacing its file.
@@ -149,19 +153,44 @@ func (s *Snapshot) doubt(later *Snapshot) string {
 	why := later.cutShort()
 	stated := !slices.ContainsFunc(later.Pages, func(p *Page) bool { return p.Completeness != model.Complete })
 	// It may be another organisation's listing, or the next page fetched a moment later.
-	mayBeOther := later.Listing.Unscoped || later.Taken.Precision == model.Exact && later.Taken.Time.Sub(s.Taken.Time) < time.Hour
+	apart := later.Listing.Org == "" && !s.namedLike(later)
+	mayBeOther := apart || later.Listing.Unscoped || later.Taken.Precision == model.Exact && later.Taken.Time.Sub(s.Taken.Time) < time.Hour
 	switch {
 	case why != "" || stated:
 	case 2*len(later.members) < len(s.members):
 		why = "is under half the size of the one before"
 	case mayBeOther && 2*shared(s.members, later.members) < len(s.members):
 		why = "shares under half of its rows with the one before"
+	case apart && s.lacksElders(later):
+		why = "has another name than the one before, and older tokens that were not in it"
 	}
 	if s.doubts == nil {
 		s.doubts = map[*Snapshot]string{}
 	}
 	s.doubts[later] = why
 	return why
+}
+
+// namedLike reports whether two snapshots have files whose paths differ only in their dates and numbers.
+func (s *Snapshot) namedLike(other *Snapshot) bool {
+	letters := func(p *Page) string {
+		return strings.Join(strings.FieldsFunc(strings.ToLower(strings.TrimSuffix(p.Path, path.Ext(p.Path))), func(r rune) bool { return !unicode.IsLetter(r) }), "")
+	}
+	names := map[string]bool{}
+	for _, p := range s.Pages {
+		names[letters(p)] = true
+	}
+	return slices.ContainsFunc(other.Pages, func(p *Page) bool { return names[letters(p)] })
+}
+
+// lacksElders reports whether a later snapshot has tokens that s would have listed, had it been of the same scope.
+func (s *Snapshot) lacksElders(later *Snapshot) bool {
+	for i, member := range later.members {
+		if _, found := slices.BinarySearch(s.members, member); !found && !later.since[i].IsZero() && s.Taken.After(later.since[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayBeOwn says why the snapshot may not be meant to hold all of an owner's tokens, or returns "".

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,12 +20,42 @@ func (c *Credential) hashed() bool {
 	return false
 }
 
+func (c *Credential) onlyHashed() bool {
+	return c.ID == "" && c.Listed == nil && c.Owner != "" && c.hashed()
+}
+
+// tieRevocations holds the revocations of credentials whose hash is unknown against their owners' hashes.
+func (a *Access) tieRevocations() {
+	hashes := map[[2]string][]*Credential{}
+	for _, c := range filter(a.Credentials, (*Credential).onlyHashed) {
+		key := [2]string{c.Ref.Provider, strings.ToLower(c.Owner)}
+		hashes[key] = append(hashes[key], c)
+	}
+	for _, r := range a.Revocations {
+		c := r.Credential
+		if c == nil || c.hashed() || !r.dated() || r.OfSessions() {
+			continue
+		}
+		for _, other := range hashes[[2]string{c.Ref.Provider, strings.ToLower(cmp.Or(c.Owner, r.Principal))}] {
+			switch {
+			case !compatible(c.Ref, other.Ref) || other.FirstSeen.Before(c.Created) || other.Name != "" && c.Name != "" && other.Name != c.Name:
+			case other.Name != "" && other.Name == c.Name && other.FirstSeen.Before(r.At):
+				if r.namesake == nil || other.FirstSeen.After(r.namesake.FirstSeen) {
+					r.namesake = other // Regenerating a token gives it a new hash.
+				}
+			case slices.ContainsFunc(other.Uses, func(u *Use) bool { return u.Succeeded() && !u.OpenToAll() && u.Last.After(r.cutoff) }):
+				r.Untied = true
+			}
+		}
+	}
+}
+
 // findUntied tells each listed credential whose hash is unknown which permissions such events exercised.
 func (a *Access) findUntied() {
 	type key struct{ provider, owner, kind, org string }
 	exercised := map[key][]string{}
 	for _, c := range a.Credentials {
-		if c.ID != "" || c.Listed != nil || c.Owner == "" || !c.hashed() {
+		if !c.onlyHashed() {
 			continue
 		}
 		for _, u := range filter(c.Uses, func(u *Use) bool { return u.Exercised() && !u.OpenToAll() }) {
@@ -49,12 +80,13 @@ func (a *Access) findUntied() {
 	}
 }
 
-const untiedAdvice = "its owner's events that give only a token's hash may be its own: add an inventory that gives hashes"
+// UntiedAdvice is the gap of a credential whose calls may be hidden among those of a hash.
+const UntiedAdvice = "its owner's events that give only a token's hash may be its own: add an inventory that gives hashes"
 
 // Untied says why calls that need one of the permissions may have been made unseen, or returns "".
 func (c *Credential) Untied(permissions []string) string {
 	if slices.ContainsFunc(permissions, func(p string) bool { return slices.Contains(c.untied, p) }) {
-		return untiedAdvice
+		return UntiedAdvice
 	}
 	return ""
 }

@@ -124,6 +124,11 @@ func (u *Use) Calls() int64 {
 // Succeeded reports whether the calls did what they asked.
 func (u *Use) Succeeded() bool { return u.Call.Outcome == model.OK }
 
+// LetThrough reports whether a gateway authorized the calls and did not log what came of them.
+func (u *Use) LetThrough() bool {
+	return u.Call.Outcome == model.Unknown && u.Call.Flags.Has(model.Authorized)
+}
+
 // Refused reports whether the provider turned the calls away.
 func (u *Use) Refused() bool {
 	switch u.Call.Outcome {
@@ -147,6 +152,11 @@ func (u *Use) Forbidden403() bool {
 
 // OpenToAll reports whether the calls read something public, which takes no permission.
 func (u *Use) OpenToAll() bool { return u.Call.Flags.Has(model.Public) && !u.Need().Write }
+
+// Nameless reports whether the calls are requests that took some access, and do not say with which credential.
+func (u *Use) Nameless() bool {
+	return u.Credential == nil && u.Call.Log == model.LogRequests && u.Exercised() && !u.OpenToAll() && !u.Call.Flags.Has(model.Indirect) && !u.Need().Free
+}
 
 // Evidence points at the group's first event.
 func (u *Use) Evidence(what string) model.Evidence {

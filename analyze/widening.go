@@ -27,8 +27,8 @@ func (w *Widening) say(line int, format string, args ...any) {
 	w.Changes = append(w.Changes, model.Evidence{Record: int64(line), What: fmt.Sprintf(format, args...)})
 }
 
-// compare says what one version widens over the one before.
-func (a *Access) compare(old, d model.Declaration, current map[declarationKey]model.Declaration, today bool) *Widening {
+// compare says what one version widens over the one before. limited gives the names that registers had until then.
+func (a *Access) compare(old, d model.Declaration, limited func() map[string]bool, today bool) *Widening {
 	w := &Widening{Kind: d.Kind, Name: d.Name, At: d.AsOf, File: d.File, Today: today}
 	if d.Kind == model.PolicyKind {
 		line := 0
@@ -43,24 +43,45 @@ func (a *Access) compare(old, d model.Declaration, current map[declarationKey]mo
 		after = merged(filter(a.Documents.Registers, func(r model.Register) bool { return r.Task == d.Name }))
 	}
 	if old.Body != "" {
-		plan := (&Task{Register: after, access: a}).Plan()
-		w.compareRegisters((&Task{Register: merged(decode[[]model.Register](old.Body)), access: a}).PlanFor(plan.Provider), plan)
+		before, plan := &Task{Register: merged(decode[[]model.Register](old.Body)), access: a}, (&Task{Register: after, access: a}).Plan()
+		if left := before.providersLeftFor(after.Provider); len(left) > 0 {
+			w.say(after.Line, "moves to the provider %s, so it no longer binds credentials of %s", after.Provider, model.List(left))
+		}
+		w.compareRegisters(before.PlanFor(plan.Provider), plan)
 		return w
 	}
-	// A new register widens what a credential may do if another already limited it.
-	var named []string
-	for _, other := range current {
-		if other.Kind == model.RegisterKind && slices.ContainsFunc(after.Credentials, func(name string) bool { return strings.Contains(other.Body, encode(name)) }) {
-			named = append(named, merged(decode[[]model.Register](other.Body)).Credentials...)
-		}
-	}
+	// A new register widens what a credential may do if another already limited it, under whichever name.
 	for _, name := range after.Credentials {
-		if slices.Contains(named, name) {
+		spellings := []string{name}
+		found, _ := a.Find(name, after.Provider)
+		for _, c := range found {
+			ids, names := c.handles()
+			spellings = slices.Concat(spellings, ids, names)
+		}
+		if slices.ContainsFunc(spellings, func(spelling string) bool { return limited()[strings.ToLower(spelling)] }) {
 			w.say(after.CredentialsLine, "is new, and gives %s, which already had a register, %s more", name, model.Count(len(after.Calls), "call"))
 		}
 	}
 	w.Guarded = len(after.Forbidden) > 0
 	return w
+}
+
+// providersLeftFor lists the providers whose credentials the register would no longer bind if it named another.
+func (t *Task) providersLeftFor(provider string) (left []string) {
+	if provider == "" {
+		return nil
+	}
+	other := func(name string) bool { return name != "" && name != provider }
+	if t.Provider != "" || !t.access.Stored {
+		return filter([]string{t.Plan().Provider.Traits().Name}, other)
+	}
+	for _, name := range t.Credentials {
+		// An ambiguous name bound nothing, and naming the provider mends it.
+		if found, err := t.access.Find(name, ""); err == nil && len(found) > 0 {
+			left = append(left, found[0].Ref.Provider)
+		}
+	}
+	return model.Set(filter(left, other))
 }
 
 func (w *Widening) compareRegisters(old, now *Plan) {

@@ -33,11 +33,3 @@ var markdownEscaper = strings.NewReplacer(
 
 // markdown makes text inert inside a line of Markdown.
 func markdown(text string) string { return markdownEscaper.Replace(Plain(text)) }
-
-// Cell makes text safe in a CSV cell, which a spreadsheet would run if it began like a formula.
-func Cell(text string) string {
-	if trimmed := strings.TrimLeft(text, " "); trimmed != "" && strings.ContainsRune("=+-@\t\r\n", rune(trimmed[0])) {
-		return "'" + text
-	}
-	return text
-}

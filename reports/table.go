@@ -35,7 +35,7 @@ type csvRows struct{ out *csv.Writer }
 
 func (r csvRows) Columns(names []string) {
 	for i, name := range names {
-		names[i] = Cell(name)
+		names[i] = model.CSVCell(name)
 	}
 	_ = r.out.Write(names) // Close returns the first error.
 }
@@ -46,7 +46,7 @@ func (r csvRows) Row(values []sql.NullString) error {
 		if _, err := strconv.ParseFloat(value.String, 64); err == nil {
 			cells[i] = value.String // A negative number is no formula.
 		} else {
-			cells[i] = Cell(Plain(value.String))
+			cells[i] = model.CSVCell(Plain(value.String))
 		}
 	}
 	return r.out.Write(cells)

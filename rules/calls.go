@@ -169,7 +169,7 @@ var unregisteredCall = Rule{
 	RuleInfo: model.RuleInfo{
 		ID: "unregistered-call", Category: model.ScopeCreep, Severity: model.High, Basis: model.OnEvents,
 		Title:    "A credential made a call that its register does not declare",
-		Fires:    "A bound credential's call succeeded and no declared call matches it. It is medium for a plain read.",
+		Fires:    "A bound credential's call succeeded, or passed a gateway that logs no outcome, and no declared call matches it. It is medium for a plain read.",
 		NotWhen:  "The call needs no permission, such as `/rate_limit` or a read of something public; or it is a side effect of another.",
 		Why:      "The agent is doing something that nobody reviewed, or someone else has its token.",
 		Fix:      "Declare the call with its purpose if the task needs it; otherwise stop it and take away its permission.",
@@ -180,8 +180,13 @@ var unregisteredCall = Rule{
 		outside := func(u *analyze.Use) bool {
 			return u.Judgement.Verdict == analyze.Unregistered && !u.Need().Free && !u.OpenToAll() && !u.Call.Flags.Has(model.Indirect)
 		}
-		eachCall(a, out, func(u *analyze.Use) (*analyze.Matcher, bool) { return nil, u.Succeeded() && outside(u) },
+		eachCall(a, out, func(u *analyze.Use) (*analyze.Matcher, bool) {
+			return nil, (u.Succeeded() || u.LetThrough()) && outside(u)
+		},
 			func(f *model.Finding, c *analyze.Credential, uses []*analyze.Use) {
+				if !slices.ContainsFunc(uses, (*analyze.Use).Succeeded) {
+					f.Confidence = model.Likely
+				}
 				if need := uses[0].Need(); !need.Write && !need.Secret {
 					f.Severity = model.Medium
 				}
@@ -190,7 +195,7 @@ var unregisteredCall = Rule{
 				f.Fix = fmt.Sprintf("If the task needs %s, add it to calls with its purpose. If not, stop the agent from making it and add it to forbidden_calls.", on(f))
 			})
 		for _, c := range a.Credentials {
-			if slices.ContainsFunc(c.Judged(), func(u *analyze.Use) bool { return u.Call.Outcome == model.Unknown && outside(u) }) {
+			if slices.ContainsFunc(c.Judged(), func(u *analyze.Use) bool { return u.Call.Outcome == model.Unknown && !u.LetThrough() && outside(u) }) {
 				out.Note(c.Ref.Provider, "undeclared calls were made whose outcome is not logged: log each call's status or outcome", c.Title())
 			}
 		}

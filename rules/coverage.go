@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,8 +122,18 @@ func checkInputs(a *analyze.Access, out *Output) {
 			out.Note(provider, "every logged event is older than the window, so no call was judged: add newer logs, or run with --as-of")
 		}
 	}
+	nameless := map[string][]string{}
+	for _, u := range a.Uses {
+		if u.Nameless() {
+			nameless[u.Actor.Provider] = append(nameless[u.Actor.Provider], cmp.Or(u.Actor.Principal, "no principal"))
+		}
+	}
 	for _, c := range a.Credentials {
 		name := c.Ref.Provider
+		if callers := nameless[name]; callers != nil && (c.Bound() || c.Listed != nil) {
+			delete(nameless, name)
+			out.Note(name, "some calls name no credential, so they count as no token's use and no register judges them: if they are not people's own sessions, log each call's credential", callers...)
+		}
 		switch {
 		case c.Unjudged:
 			out.Note(name, "a register that names it does not load, so its calls and grants were not judged: mend the register", c.Title())

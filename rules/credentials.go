@@ -31,7 +31,7 @@ var personalToken = Rule{
 			case c.Type == "":
 				out.Undecided(c, "its type is unknown: add type to the inventory")
 			case c.GeneralType() == model.TypePAT:
-				f, owner := onState(judged(c), c), ""
+				f, owner := onWhole(judged(c), c), ""
 				if c.Owner != "" {
 					owner = " of " + c.Owner
 				}
@@ -75,7 +75,7 @@ var sharedCredential = Rule{
 				}
 				continue
 			}
-			f := onState(judged(c), c)
+			f := onWhole(judged(c), c)
 			f.Count, f.Evidence = int64(len(c.Tasks)), append(f.Evidence, cite(c.Tasks, "a register that names it")...)
 			f.Summary = fmt.Sprintf("%s serves %s that need different %s: %s.", c.Title(), model.Count(len(c.TaskNames()), "task"), model.List(differences), model.List(c.TaskNames()))
 			f.Fix = fmt.Sprintf("Give each task a credential of its own, with only what its register needs, and revoke %s.", c.Title())

@@ -37,6 +37,12 @@ func onState(f *model.Finding, c *analyze.Credential) *model.Finding {
 	return f
 }
 
+// onWhole is onState for a finding about the credential itself, whose waiver covers only what it holds today.
+func onWhole(f *model.Finding, c *analyze.Credential) *model.Finding {
+	f.Subject.Permissions, f.Subject.Resources = slices.Concat(c.Permissions), slices.Concat(c.Resources)
+	return onState(f, c)
+}
+
 // maxSamples is how many events a finding cites besides its last.
 const maxSamples = 4
 

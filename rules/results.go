@@ -80,6 +80,16 @@ func (r *Results) Held(f *model.Finding) string {
 	for _, part := range slices.Concat(strings.Fields(f.Permission), f.Subject.Parts) {
 		reason = cmp.Or(reason, r.holds[hold{f.Rule, f.Provider, key, part}])
 	}
+	if c == nil {
+		return reason
+	}
+	// Raising a permission to a level that cannot be checked yet does not take it away.
+	for _, raised := range c.Permissions {
+		why := r.holds[hold{f.Rule, f.Provider, key, raised}]
+		if why != "" && slices.ContainsFunc(strings.Fields(f.Permission), func(p string) bool { return c.Provider.Includes(raised, p) }) {
+			reason = cmp.Or(reason, why)
+		}
+	}
 	return reason
 }
 

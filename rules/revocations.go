@@ -136,7 +136,11 @@ var useAfterRevocation = Rule{
 			if names := distinct(uses, func(u *analyze.Use) string { return u.Session }); len(names) > 0 && !r.OfSessions() {
 				sessions = ", in session " + model.List(names)
 			}
-			f.Summary = fmt.Sprintf("%s made %s after %s, the last at %s%s.", title, model.Count(f.Count, "successful call"), when(r), model.Minute(f.LastSeen), sessions)
+			calls := "successful call"
+			if slices.ContainsFunc(uses, func(u *analyze.Use) bool { return !u.Succeeded() }) {
+				calls = "authorized call"
+			}
+			f.Summary = fmt.Sprintf("%s made %s after %s, the last at %s%s.", title, model.Count(f.Count, calls), when(r), model.Minute(f.LastSeen), sessions)
 			f.Fix = fmt.Sprintf("Revoke %s again, clear any cache or gateway that still accepts it, prove it is refused, and check what those calls did.%s",
 				within(title), howToEnd(r.Provider, r.OfSessions()))
 		})
@@ -154,6 +158,8 @@ func noteUnwatched(a *analyze.Access, out *Output) {
 		case c == nil || r.Refused || r.Cause == analyze.Unlisted:
 		case r.At.IsZero():
 			out.Undecided(c, "it is revoked, but nothing says when: add the audit log, or put the inventory's date in its name")
+		case r.Untied:
+			out.Note(name, analyze.UntiedAdvice, c.Title())
 		case !r.At.Before(a.From) && !c.Watched(earlier(r.At, a.AsOf.Add(-model.Day))):
 			out.Note(name, "no log of API requests covers the time after its revocation: "+r.Provider.Traits().LogAdvice, c.Title())
 		case slices.ContainsFunc(c.Uses, unknown):

@@ -29,7 +29,7 @@ var staleToken = Rule{
 			if !idle.Stale {
 				continue
 			}
-			f, last, days := onState(about(c), c), c.LastUsed(), model.Count(int(idle.For/model.Day), "day")
+			f, last, days := onWhole(about(c), c), c.LastUsed(), model.Count(int(idle.For/model.Day), "day")
 			switch {
 			case idle.Never:
 				f.Summary = fmt.Sprintf("%s is live and was never used in the %s since %s.", c.Title(), days, model.Date(cmp.Or(c.Born(), c.FirstSeen)))
@@ -79,7 +79,7 @@ var nonExpiringToken = Rule{
 			if !grantsJudged(c) || !c.Bound() || c.GeneralType() != model.TypePAT || c.Idleness.Stale {
 				continue
 			}
-			f := onState(judged(c), c)
+			f := onWhole(judged(c), c)
 			switch life := c.Expires.At.Sub(cmp.Or(c.Born(), c.FirstSeen)); {
 			case !c.Expires.Known:
 				out.Undecided(c, "its expiry is unknown: "+c.Provider.Traits().InventoryAdvice)
@@ -116,7 +116,7 @@ var orphanedToken = Rule{
 			if r == nil || !c.Live() || !c.Known() || slices.ContainsFunc(c.Revocations, func(r *analyze.Revocation) bool { return len(r.Succeeded) > 0 }) {
 				continue
 			}
-			f := onState(about(c), c)
+			f := onWhole(about(c), c)
 			f.FirstSeen, f.Evidence = r.At, append(f.Evidence, r.Evidence)
 			if c.Listed == nil || !c.Listed.Until.Taken.Latest().After(r.At) {
 				f.Confidence, f.LastSeen = model.Likely, r.At

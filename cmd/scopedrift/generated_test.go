@@ -67,7 +67,7 @@ func TestSchemaAcceptsWhatLoadsAndCatchesTypos(t *testing.T) {
 	if err := validateYAML("register", example); err != nil {
 		t.Error(err)
 	}
-	if validateYAML("register", strings.Replace(example, "forbidden_calls", "forbiden_calls", 1)) == nil || validateYAML("config", "windw: 3d") == nil {
+	if validateYAML("register", strings.Replace(example, "forbidden_calls", "forbidden_call", 1)) == nil || validateYAML("config", "windw: 3d") == nil {
 		t.Error("a misspelt key passes")
 	}
 }

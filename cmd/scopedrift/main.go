@@ -36,6 +36,8 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A write past the limit on file size then fails like one to a full disk, and is reported.
+	signal.Ignore(syscall.SIGXFSZ)
 	// A run's heap is mostly short-lived, and DuckDB needs the cores more than the collector does.
 	debug.SetGCPercent(200)
 	code := execute(ctx, os.Args[1:], os.Stdout, os.Stderr)

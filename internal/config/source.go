@@ -92,23 +92,6 @@ func (s *Source) Root(workspace string) (root, glob string) {
 	return locate(root), glob
 }
 
-// SourceFolders lists the folders below which the local sources lie, to watch for changes. For a source that is
-// one file it gives that file's folder. A folder may not exist yet.
-func (c *Config) SourceFolders(workspace string) []string {
-	var folders []string
-	for _, s := range c.Sources {
-		if !s.Local() {
-			continue
-		}
-		root, _ := s.Root(workspace)
-		if info, err := os.Stat(root); err == nil && !info.IsDir() {
-			root = filepath.Dir(root)
-		}
-		folders = append(folders, root)
-	}
-	return model.Set(folders)
-}
-
 // Validate implements yamldoc.Validator. It never repeats an address, which may hold a password.
 func (s *Source) Validate() error {
 	bucket, prefix, isS3 := s.Bucket()

@@ -1,8 +1,6 @@
 package config_test
 
 import (
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -33,12 +31,5 @@ func TestSourceMistakes(t *testing.T) {
 			!strings.HasPrefix(err.Error(), "scopedrift.yaml:2: ") || strings.Contains(err.Error(), "hunter2")) {
 			t.Errorf("%s: got %v, want %q", source, err, want)
 		}
-	}
-}
-
-func TestSourceFolders(t *testing.T) {
-	c, err := config.Parse("scopedrift.yaml", []byte("sources: [source.go, 'exports/*/audit.json', /var/audit/, 's3://audit']"))
-	if got, want := c.SourceFolders("."), []string{".", filepath.Clean("/var/audit"), "exports"}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }

@@ -26,14 +26,17 @@ type Run struct {
 	Resolve func(model.Ref) model.Ref
 	// Edited holds the tasks whose registers this run found widened.
 	Edited map[string]bool
+	// TasksOf names the registers that bind a credential today.
+	TasksOf func(model.Ref) []string
 	// Decisions may be nil.
 	Decisions *Decisions
 }
 
-// Notes on a finding that was not found again.
+// Notes on a finding that was not found again as it was.
 const (
 	noLongerFound  = "No longer found."
 	awaitsDecision = "No longer found, but a critical finding waits for a decision."
+	staysCritical  = "The calls that made it critical have left the window, but it waits for a decision."
 	agedOut        = "Aged out: its events left the window."
 )
 
@@ -64,7 +67,7 @@ func Reconcile(run Run) ([]*model.Finding, store.Record) {
 			findings = append(findings, run.conclude(*old))
 		}
 	}
-	nameResolved(findings, earlier, run.Edited)
+	run.nameResolved(findings, earlier)
 	if run.Decisions != nil {
 		run.Decisions.prepare(run.Resolve, record.Renamed)
 		for _, f := range findings {
@@ -136,6 +139,10 @@ func continueFinding(f, old *model.Finding, asOf time.Time) {
 	default:
 		f.Status, f.Opened = model.Open, old.Opened
 	}
+	if old != nil && old.Status.Active() && old.Severity == model.Critical && f.Severity != model.Critical {
+		f.Severity, f.Confidence, f.Summary, f.Fix, f.Evidence = old.Severity, old.Confidence, old.Summary, old.Fix, old.Evidence
+		f.Count, f.FirstSeen, f.LastSeen, f.Note = old.Count, old.FirstSeen, old.LastSeen, staysCritical
+	}
 }
 
 // conclude settles a finding that this run did not find.
@@ -159,13 +166,13 @@ func (run Run) agedOut(f *model.Finding) bool {
 }
 
 // nameResolved lists, in each register-widened finding, the findings that its edit made go away.
-func nameResolved(findings []*model.Finding, earlier map[string]*model.Finding, edited map[string]bool) {
+func (run Run) nameResolved(findings []*model.Finding, earlier map[string]*model.Finding) {
 	resolved := map[string][]string{}
 	gone := func(f *model.Finding) bool { return strings.HasPrefix(f.Note, strings.TrimSuffix(noLongerFound, ".")) }
 	for _, f := range findings {
 		if gone(f) && !gone(earlier[f.ID]) {
-			for _, task := range f.Subject.Tasks {
-				if edited[task] {
+			for _, task := range model.Set(slices.Concat(f.Subject.Tasks, run.TasksOf(f.Subject.Credential))) {
+				if run.Edited[task] {
 					resolved[task] = append(resolved[task], fmt.Sprintf("%s (%s)", f.ID, f.Rule))
 				}
 			}

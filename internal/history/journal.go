@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
-	"github.com/scopedrift/scopedrift/reports"
 )
 
 // JournalFile is the plain file of decisions, at the top of a workspace.
@@ -48,7 +47,7 @@ func WriteJournal(w io.Writer, journal []model.Edit) error {
 	for i := range journal {
 		row := journalRow(&journal[i])
 		for j, text := range row {
-			if row[j] = reports.Cell(text); strings.HasPrefix(text, "'") {
+			if row[j] = model.CSVCell(text); strings.HasPrefix(text, "'") {
 				row[j] = "'" + text
 			}
 		}

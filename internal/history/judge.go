@@ -162,6 +162,8 @@ func (run Run) promise(v *verdict, f *model.Finding, gone bool) outcome {
 		return outcome{model.GotWorse, "It happened again on " + model.Date(f.LastSeen) + "."}
 	case events && later:
 		return outcome{model.NotMade, "Not made: it happened again on " + model.Date(f.LastSeen) + "."}
+	case events && fixed && f.Count > v.facts.Count:
+		return outcome{model.GotWorse, "More events have been read since."}
 	case events && fixed:
 		f.Status = model.Resolved
 		return outcome{model.ChangeMade, "It has not happened since."}

@@ -147,7 +147,10 @@ type Facts struct {
 
 // Facts are what a decision on the finding covers.
 func (f *Finding) Facts() *Facts {
-	facts := &Facts{Severity: f.Severity, Count: f.Count, Last: f.LastSeen, Permissions: strings.Fields(f.Permission), Resources: strings.Fields(f.Resource)}
+	facts := &Facts{
+		Severity: f.Severity, Count: f.Count, Last: f.LastSeen,
+		Permissions: append(strings.Fields(f.Permission), f.Subject.Permissions...), Resources: append(strings.Fields(f.Resource), f.Subject.Resources...),
+	}
 	if ref := f.Subject.Credential; ref.Named() && ref.ID == "" {
 		facts.Rule, facts.Subject = f.Rule, &Subject{Credential: ref, Parts: f.Subject.Parts}
 	}

@@ -126,6 +126,9 @@ type Subject struct {
 	Parts []string `json:"parts,omitempty"`
 	// Tasks are the registers that the finding was judged by. Deleting or breaking one resolves nothing.
 	Tasks []string `json:"tasks,omitempty"`
+	// Permissions and Resources are all that the credential holds, where the finding is about it as a whole.
+	Permissions []string `json:"permissions,omitempty"`
+	Resources   []string `json:"resources,omitempty"`
 }
 
 // FindingID derives a finding's stable id.

@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -27,4 +28,12 @@ func EscapeQuoted(document []byte) []byte {
 		r, size := utf8.DecodeRune(document[at:])
 		out, document = fmt.Appendf(append(out, document[:at]...), `\u%04x`, r), document[at+size:]
 	}
+}
+
+// CSVCell makes text safe in a CSV cell, which a spreadsheet would run if it began like a formula.
+func CSVCell(text string) string {
+	if trimmed := strings.TrimLeft(text, " "); trimmed != "" && strings.ContainsRune("=+-@\t\r\n", rune(trimmed[0])) {
+		return "'" + text
+	}
+	return text
 }

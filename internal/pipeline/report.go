@@ -114,6 +114,12 @@ func (r *run) view(access *analyze.Access, results *rules.Results, earlier []*mo
 			}
 			return ref
 		},
+		TasksOf: func(ref model.Ref) []string {
+			if c := access.Resolve(ref); c != nil {
+				return c.TaskNames()
+			}
+			return nil
+		},
 	}
 	for _, rule := range rules.Reference() {
 		view.Rules[rule.ID] = rule

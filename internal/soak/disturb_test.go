@@ -87,7 +87,7 @@ func TestSoakFileSizeLimit(t *testing.T) {
 			n := situation.prepare(t, t.TempDir())
 			starve(t, n, func(kib int64) (*exec.Cmd, func()) {
 				// A POSIX shell counts in blocks of 512 bytes. With the signal ignored a write fails, as on a full disk.
-				return exec.Command("sh", append([]string{"-c", fmt.Sprintf(`trap '' XFSZ; ulimit -f %d && exec "$@"`, 2*kib), "sh"}, n.command().Args...)...), func() {}
+				return exec.Command("sh", append([]string{"-c", fmt.Sprintf(`ulimit -f %d && exec "$@"`, 2*kib), "sh"}, n.command().Args...)...), func() {}
 			})
 		})
 	}

@@ -40,7 +40,12 @@ func For(a *analyze.Access, name, provider string) (*Draft, error) {
 	// Of a rotated token, the newest speaks for the grant and all of them for the calls.
 	d := &Draft{access: a, credential: slices.MaxFunc(credentials, func(x, y *analyze.Credential) int { return x.Born().Compare(y.Born()) })}
 	d.provider = d.credential.Provider
-	for _, c := range credentials {
+	seen := map[*analyze.Credential]bool{}
+	for _, c := range analyze.WithSessions(credentials) {
+		if seen[c] {
+			continue
+		}
+		seen[c] = true
 		d.history = append(d.history, slices.DeleteFunc(slices.Clone(c.Uses), func(u *analyze.Use) bool { return u.Late || u.Call.Probe != "" || u.Describe() == "" })...)
 	}
 	worked := d.where(func(u *analyze.Use) bool { return u.Exercised() && answerable(u) })

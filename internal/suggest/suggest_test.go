@@ -74,7 +74,7 @@ func TestDraftsPassCheckAndFitTheirHistory(t *testing.T) {
 			must(t, err)
 			must(t, in.Close())
 			for i, c := range access.Credentials {
-				draft, err := suggest.For(access, c.Label(), c.Ref.Provider)
+				draft, err := suggest.For(access, model.CredentialID(c.Ref), c.Ref.Provider)
 				if err != nil {
 					if !strings.Contains(err.Error(), "nothing to draft from") {
 						t.Error(err)
@@ -104,5 +104,22 @@ func TestDraftsPassCheckAndFitTheirHistory(t *testing.T) {
 				t.Errorf("%d drafts, degraded %t", drafts, checked.Degraded)
 			}
 		})
+	}
+}
+
+func TestNamelessTokenIsNamedByItsID(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "log.jsonl"),
+		[]byte(`{"time":"2026-11-20T10:00:00Z","provider":"shop","credential":"k","method":"GET","path":"/orders","status":200}`), 0o600))
+	run(t, dir)
+	in, err := pipeline.Inspect(t.Context(), pipeline.Options{Dir: dir})
+	must(t, err)
+	defer in.Close()
+	access, err := in.Analyze(t.Context(), "k")
+	must(t, err)
+	draft, err := suggest.For(access, "k", "")
+	if must(t, err); !slices.Equal(draft.Register.Credentials, []string{"k"}) {
+		t.Errorf("it binds %q", draft.Register.Credentials)
 	}
 }
