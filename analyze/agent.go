@@ -1,8 +1,8 @@
 package analyze
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -67,29 +67,59 @@ func (a *Access) Anonymous(u *Use) bool {
 		(!flags.Has(model.NoIdentity) || flags.Has(model.CallerOmitted) && a.Agents.naming[u.Actor.Provider])
 }
 
-func (a *Access) loadAgents(ctx context.Context) error {
-	a.findAgents()
-	if err := a.findLostCards(ctx); err != nil {
+// taskFacts are the store's answers about agents.
+type taskFacts struct {
+	reported                   []model.Card
+	touches, sweeps, callbacks []model.Touch
+	cancels                    []model.Cancel
+	handovers                  []model.Handover
+	loggers                    map[string]bool
+}
+
+func (f *taskFacts) fetch(ctx context.Context, events *store.Events, called bool, askers []store.Asker, policyOf func(string) *model.Policy) (err error) {
+	if f.reported, err = events.ReportedCards(ctx); err != nil {
 		return err
 	}
-	tasks, err := a.events.Tasks(ctx, len(a.Agents.Called) > 0)
+	tasks, err := events.Tasks(ctx, called)
 	if tasks == nil || err != nil {
 		return err
 	}
-	touches, touchesErr := tasks.Touches(ctx)
-	sweeps, sweepsErr := tasks.Sweeps(ctx, a.askers(), SweepPeriod, SweepIDs)
-	callbacks, callbacksErr := tasks.Callbacks(ctx)
-	a.Touches, a.Agents.Sweeps, a.Agents.Callbacks = a.wrapTouches(touches), a.wrapTouches(sweeps), a.wrapTouches(callbacks)
-	return errors.Join(touchesErr, sweepsErr, callbacksErr, a.loadCancels(ctx, tasks), a.loadHandovers(ctx, tasks))
+	var errs [6]error
+	f.touches, errs[0] = tasks.Touches(ctx)
+	f.sweeps, errs[1] = tasks.Sweeps(ctx, askers, SweepPeriod, SweepIDs)
+	f.callbacks, errs[2] = tasks.Callbacks(ctx)
+	f.cancels, errs[3] = tasks.Cancels(ctx)
+	f.loggers, errs[4] = tasks.ArtifactLoggers(ctx)
+	var limits []store.Limit
+	for agent, secrets := range f.loggers {
+		if policy := policyOf(agent).Artifacts; secrets || policy.MaxBytes > 0 || len(policy.MediaTypes) > 0 {
+			limits = append(limits, store.Limit{Agent: agent, ArtifactPolicy: policy})
+		}
+	}
+	f.handovers, errs[5] = tasks.Handovers(ctx, limits)
+	return cmp.Or(errs[:]...)
+}
+
+func (a *Access) placeAgents(f *taskFacts) {
+	a.findAgents()
+	a.findLostCards(f.reported)
+	a.Touches, a.Agents.Sweeps, a.Agents.Callbacks = a.wrapTouches(f.touches), a.wrapTouches(f.sweeps), a.wrapTouches(f.callbacks)
+	a.wrapCancels(f.cancels)
+	a.wrapHandovers(f.handovers)
+	for _, agent := range a.Agents.Called {
+		_, agent.LogsArtifacts = f.loggers[AgentKey(agent.Name)]
+	}
+}
+
+func (u *Use) toAgent() bool {
+	operation := u.Call.Operation
+	return operation != "" && (model.IsOperation(operation) || operation == model.UnknownOperation)
 }
 
 func (a *Access) findAgents() {
 	agents := map[string]*Agent{}
 	a.Agents.naming = map[string]bool{}
-	for _, u := range a.Uses {
-		if operation := u.Call.Operation; operation == "" || !model.IsOperation(operation) && operation != model.UnknownOperation {
-			continue
-		}
+	for _, u := range filter(a.Uses, (*Use).toAgent) {
 		name := u.Actor.Provider
 		if agents[name] == nil {
 			agents[name] = &Agent{Name: name, Policy: a.Policy(name), Cards: a.cardsOf(name)}
@@ -114,73 +144,51 @@ func (a *Access) cardsOf(agent string) []*model.Card {
 
 // findLostCards tells a card that was mended or moved, so that its agent still has a public one, from one that is
 // gone or broken.
-func (a *Access) findLostCards(ctx context.Context) error {
-	reported, err := a.events.ReportedCards(ctx)
+func (a *Access) findLostCards(reported []model.Card) {
 	a.Agents.LostCards = slices.DeleteFunc(reported, func(card model.Card) bool {
 		return slices.ContainsFunc(a.cardsOf(card.Name), func(c *model.Card) bool { return c.File == card.File || !c.Extended }) &&
 			!slices.ContainsFunc(a.Documents.Broken, func(b model.BrokenRegister) bool { return b.File == card.File })
 	})
-	return err
 }
 
-// askers picks the not-found calls of the callers that have enough of them for a sweep. Tokens change, so a caller
+// askersAmong picks the not-found calls of the callers that have enough of them for a sweep. Tokens change, so a caller
 // is its principal and tenant wherever the log names one.
-func (a *Access) askers() []store.Asker {
+func askersAmong(called []*Use) []store.Asker {
 	type caller struct{ agent, principal, tenant, credential string }
 	missed := map[caller][]*Use{}
-	for _, agent := range a.Agents.Called {
-		for _, u := range agent.Uses {
-			if u.Call.Outcome != model.NotFound || u.Calls() == 0 {
-				continue
-			}
-			who := caller{agent: agent.Name, principal: u.Actor.Principal, tenant: u.Actor.Tenant}
-			if who.principal+who.tenant == "" {
-				who.credential = u.Actor.Label()
-			}
-			missed[who] = append(missed[who], u)
+	for _, u := range called {
+		if u.Call.Outcome != model.NotFound || u.Calls() == 0 {
+			continue
 		}
+		who := caller{agent: u.Actor.Provider, principal: u.Actor.Principal, tenant: u.Actor.Tenant}
+		if who.principal+who.tenant == "" {
+			who.credential = u.Actor.Label()
+		}
+		missed[who] = append(missed[who], u)
 	}
 	var askers []store.Asker
 	for _, uses := range missed {
 		if calls, _, _ := Span(uses); calls < SweepIDs {
 			continue
 		}
-		number, seen := int32(len(askers)), map[store.Asker]bool{}
+		number := int32(len(askers))
 		for _, u := range uses {
-			if asker := (store.Asker{Actor: u.ActorID, Call: u.CallID, Caller: number}); !seen[asker] {
-				seen[asker], askers = true, append(askers, asker)
-			}
+			askers = append(askers, store.Asker{Actor: u.ActorID, Call: u.CallID, Caller: number})
 		}
 	}
 	return askers
 }
 
-func (a *Access) loadCancels(ctx context.Context, tasks *store.Tasks) error {
-	stored, err := tasks.Cancels(ctx)
+func (a *Access) wrapCancels(stored []model.Cancel) {
 	for _, c := range stored {
 		if t := a.wrapTouch(&c.Touch); t != nil {
 			a.Agents.Cancels = append(a.Agents.Cancels, &Cancel{Touch: t, Finished: c.Finished, Racing: c.Racing, Stateless: c.Stateless})
 		}
 	}
 	slices.SortFunc(a.Agents.Cancels, func(x, y *Cancel) int { return compareTouches(x.Touch, y.Touch) })
-	return err
 }
 
-func (a *Access) loadHandovers(ctx context.Context, tasks *store.Tasks) error {
-	loggers, err := tasks.ArtifactLoggers(ctx)
-	if err != nil {
-		return err
-	}
-	var limits []store.Limit
-	for agent, secrets := range loggers {
-		if policy := a.Policy(agent).Artifacts; secrets || policy.MaxBytes > 0 || len(policy.MediaTypes) > 0 {
-			limits = append(limits, store.Limit{Agent: agent, ArtifactPolicy: policy})
-		}
-	}
-	for _, agent := range a.Agents.Called {
-		_, agent.LogsArtifacts = loggers[AgentKey(agent.Name)]
-	}
-	stored, err := tasks.Handovers(ctx, limits)
+func (a *Access) wrapHandovers(stored []model.Handover) {
 	for _, h := range stored {
 		if t := a.wrapTouch(&h.Touch); t != nil && !t.Refused() && t.Call.Outcome != model.NotFound {
 			a.Agents.Handovers = append(a.Agents.Handovers, &Handover{
@@ -189,5 +197,4 @@ func (a *Access) loadHandovers(ctx context.Context, tasks *store.Tasks) error {
 		}
 	}
 	slices.SortFunc(a.Agents.Handovers, func(x, y *Handover) int { return compareTouches(x.Touch, y.Touch) })
-	return err
 }

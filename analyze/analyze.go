@@ -3,8 +3,8 @@
 package analyze
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -92,38 +92,54 @@ func Run(ctx context.Context, db *store.Store, in Input) (*Access, error) {
 	if err == nil {
 		a.identify(rows)
 		a.compareDeclarations()
-		a.bind()
-		err = a.trace(ctx)
-	}
-	if err == nil {
-		err = a.loadTouches(ctx)
+		err = a.conclude(ctx, db)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the store: %w", err)
 	}
-	a.weigh()
 	return a, nil
+}
+
+// conclude judges the credentials and, beside that, asks the store about agents' tasks.
+func (a *Access) conclude(ctx context.Context, db *store.Store) error {
+	var tasks taskFacts
+	called := filter(a.Uses, (*Use).toAgent)
+	askers := askersAmong(called)
+	wait := db.Beside(ctx, func(side *store.Store) error {
+		return tasks.fetch(ctx, a.events.Through(side), len(called) > 0, askers, a.Policy)
+	})
+	a.bind()
+	err := a.trace(ctx)
+	if err == nil {
+		a.weigh()
+	}
+	if err := cmp.Or(err, wait()); err != nil {
+		return err
+	}
+	a.placeTouches(&tasks)
+	return nil
 }
 
 func (a *Access) load(ctx context.Context, db *store.Store) (rows []*row, err error) {
 	if a.events, err = db.Events(ctx, a.From, a.AsOf); err != nil {
 		return nil, err
 	}
-	recent, earlier, usageErr := a.events.Usage(ctx)
-	lifecycle, lifecycleErr := a.events.Lifecycle(ctx)
 	days, daysErr := a.events.LogDays(ctx)
 	known, namesErr := db.Names(ctx)
 	pages, pagesErr := db.Pages(ctx)
-	if err := errors.Join(usageErr, lifecycleErr, daysErr, namesErr, pagesErr); err != nil {
-		return nil, err
-	}
 	pages = a.leaveOutLater(pages)
 	ids := make([]int32, len(pages))
 	for i, page := range pages {
 		ids[i] = page.ID
 	}
-	tokens, err := db.Tokens(ctx, ids)
-	if err != nil {
+	var tokens []model.StoredToken
+	wait := db.Beside(ctx, func(side *store.Store) (err error) {
+		tokens, err = side.Tokens(ctx, ids)
+		return err
+	})
+	recent, earlier, usageErr := a.events.Usage(ctx)
+	lifecycle, lifecycleErr := a.events.Lifecycle(ctx)
+	if err := cmp.Or(daysErr, namesErr, pagesErr, usageErr, lifecycleErr, wait()); err != nil {
 		return nil, err
 	}
 

@@ -160,11 +160,12 @@ func (a *Access) findUnlogged() {
 // findBlindLogs finds the request logs that name no credential, or did not at first. Until one does, it cannot show
 // the use of a credential whose owner may have made its calls.
 func (a *Access) findBlindLogs() {
-	uses := filter(slices.Concat(a.earlier, a.Uses), func(u *Use) bool { return u.Call.Log == model.LogRequests })
+	uses := slices.Concat(a.earlier, a.Uses)
 	named, blind, callers := map[string]time.Time{}, map[string]time.Time{}, map[[2]string]bool{}
 	for _, u := range uses {
-		if u.Credential != nil {
-			named[u.Actor.Provider] = earliest(named[u.Actor.Provider], u.First)
+		// They are in order of time.
+		if u.Credential != nil && u.Call.Log == model.LogRequests && named[u.Actor.Provider].IsZero() {
+			named[u.Actor.Provider] = u.First
 		}
 	}
 	for _, u := range filter(uses, (*Use).Nameless) {
@@ -261,7 +262,7 @@ type Idleness struct {
 	Lacking string
 }
 
-func (c *Credential) weighIdleness() {
+func (c *Credential) weighIdleness(logsReads bool) {
 	a, idle := c.access, &c.Idleness
 	if !c.Live() || c.Listed == nil {
 		return
@@ -269,7 +270,7 @@ func (c *Credential) weighIdleness() {
 	last, born := c.LastUsed(), cmp.Or(c.Born(), c.FirstSeen)
 	cover := c.coverage()
 	// A log that has covered its whole life can say "never" as well as an inventory can.
-	idle.Never = last.Never() || !last.Known && !c.Born().IsZero() && a.AsOf.Sub(born)-cover.Between(born, a.AsOf) < model.Day
+	idle.Never = last.Never() || logsReads && !last.Known && !c.Born().IsZero() && a.AsOf.Sub(born)-cover.Between(born, a.AsOf) < model.Day
 	start, limit := last.At, a.Thresholds.StaleAfter.Duration
 	if idle.Never {
 		start, limit = born, a.Thresholds.NeverUsedAfter.Duration
@@ -280,7 +281,7 @@ func (c *Credential) weighIdleness() {
 	if c.ListedUse.Known && c.ListedUseAt.After(start) {
 		proven, idle.For = c.ListedUseAt, c.ListedUseAt.Sub(start)
 	}
-	if c.logsFresh() && !c.Ambiguous && !c.mayBeStray() {
+	if logsReads && c.logsFresh() && !c.Ambiguous && !c.mayBeStray() {
 		idle.For += cover.Between(proven, a.AsOf)
 	}
 	idle.Stale, idle.Unseen = idle.For >= limit, a.AsOf.Sub(start)-idle.For

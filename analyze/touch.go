@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
@@ -64,10 +63,8 @@ func (a *Access) Policy(agent string) *model.Policy {
 	return &model.Policy{Agent: agent}
 }
 
-func (a *Access) loadTouches(ctx context.Context) error {
-	if err := a.loadAgents(ctx); err != nil {
-		return err
-	}
+func (a *Access) placeTouches(tasks *taskFacts) {
+	a.placeAgents(tasks)
 	// An event that says whose its resource is gets its touch below, and must not have two.
 	a.Touches = slices.DeleteFunc(a.Touches, func(t *Touch) bool {
 		stated := t.Call.ResourceTenant
@@ -80,7 +77,6 @@ func (a *Access) loadTouches(ctx context.Context) error {
 			t.Side, a.Touches = a.side(t), append(a.Touches, t)
 		}
 	}
-	return nil
 }
 
 // wrapTouch returns nil for the calls that a probe on record made.

@@ -153,7 +153,7 @@ func checkUnusedCall(c *analyze.Credential, call *analyze.Allowed, out *Output) 
 	}
 	for _, permission := range call.Need.Permissions {
 		if why := c.Provider.Grant(permission).Hidden; why != "" {
-			out.Note(c.Ref.Provider, fmt.Sprintf("calls that need %s are not observable: %s", permission, why), c.Title())
+			out.Undecided(c, fmt.Sprintf("calls that need %s are not observable: %s", permission, why), call.Canonical)
 			return
 		}
 	}

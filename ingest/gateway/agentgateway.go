@@ -163,10 +163,8 @@ func (g *agentgateway) take(key string, v record.Value) {
 // startTime undoes the lateness of a line, which is written when its request ends. A stream that began before
 // a revocation is no use after it.
 func (g *agentgateway) startTime() {
-	ended, timeErr := g.Time.Time()
-	took, err := time.ParseDuration(g.keys.duration.Text())
-	if timeErr == nil && err == nil && took > 0 && !ended.IsZero() {
-		g.Time = g.value(ended.Add(-took).Format(time.RFC3339Nano))
+	if took, err := time.ParseDuration(g.keys.duration.Text()); err == nil && took > 0 {
+		g.Took = took
 	}
 }
 

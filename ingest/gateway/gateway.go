@@ -60,10 +60,7 @@ func (r *reader) start() {
 }
 
 // value makes a value that lasts until the next start.
-func (r *reader) value(text string) record.Value {
-	r.derived.Set("", text)
-	return r.derived.Value().Get("")
-}
+func (r *reader) value(text string) record.Value { return r.derived.String(text) }
 
 // nameProvider names the provider after a route or service. One called github must not pass for GitHub's own
 // log, whose silence proves that tokens are unused.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -24,6 +25,8 @@ type Fields struct {
 	Approver                                                        record.Value
 	// Flags are added to those that the fields imply.
 	Flags model.Flags
+	// Took is how long before Time the call started.
+	Took time.Duration
 }
 
 var eventColumns = record.NewColumns(model.EventFields...)
@@ -156,7 +159,12 @@ var kinds = map[string]model.Kind{
 	"disabled": model.KindDisabled, "enabled": model.KindEnabled, "approved": model.KindApproved,
 }
 
-func text(v record.Value) string { return strings.TrimSpace(v.Text()) }
+func text(v record.Value) string {
+	if !v.Present() {
+		return ""
+	}
+	return strings.TrimSpace(v.Text())
+}
 
 // Emit checks the fields and records their event.
 func (r *Events) Emit(f *Fields, out *ingest.Output) error {
@@ -181,7 +189,7 @@ func (r *Events) Emit(f *Fields, out *ingest.Output) error {
 		r.provider = r.providers.Provider(r.name)
 	}
 	e := &r.event
-	*e = model.Event{Time: at, ID: f.ID.Text(), Session: text(f.Session)}
+	*e = model.Event{Time: at.Add(-f.Took.Truncate(time.Microsecond)), ID: f.ID.Text(), Session: text(f.Session)}
 	e.Actor = model.Actor{
 		Ref:       model.Ref{Provider: r.name, Instance: text(f.Instance), ID: strings.TrimSpace(credential)},
 		Principal: text(f.Principal), Tenant: text(f.Tenant),

@@ -58,7 +58,9 @@ func (v Value) Present() bool { return v.v != nil }
 func (v Value) Null() bool { return v.kind() == fastjson.TypeNull }
 
 // Blank reports whether the value is missing, null or empty text.
-func (v Value) Blank() bool {
+func (v Value) Blank() bool { return v.v == nil || v.blank() }
+
+func (v Value) blank() bool {
 	kind := v.kind()
 	return kind == fastjson.TypeNull || kind == fastjson.TypeString && v.str() == ""
 }
@@ -124,7 +126,15 @@ func (v Value) Items() []Value {
 
 // Text returns a string, number or boolean as text, and "" for anything else.
 func (v Value) Text() string {
-	switch v.kind() {
+	// Most of a format's fields are missing from a record, and this much is inlined.
+	if v.v == nil {
+		return ""
+	}
+	return v.text()
+}
+
+func (v Value) text() string {
+	switch v.v.Type() {
 	case fastjson.TypeString:
 		return v.str()
 	case fastjson.TypeNumber, fastjson.TypeTrue, fastjson.TypeFalse:
@@ -208,23 +218,35 @@ func (v Value) List() []string {
 
 // SplitList is Value.List for text.
 func SplitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(";, \t\r\n\u00a0", r) })
+	return strings.FieldsFunc(text, func(r rune) bool {
+		return r == ';' || r == ',' || r == ' ' || r == '\t' || r == '\r' || r == '\n' || r == '\u00a0'
+	})
 }
 
 // Decoded returns the object or array that a string holds as JSON, as cells and logged bodies do, and
 // otherwise the value itself.
-func (v Value) Decoded() Value { return new(Decoder).Decode(v) }
+func (v Value) Decoded() Value {
+	if !v.mayHoldJSON() {
+		return v
+	}
+	return new(Decoder).Decode(v)
+}
+
+func (v Value) mayHoldJSON() bool {
+	if v.kind() != fastjson.TypeString {
+		return false
+	}
+	text := strings.TrimSpace(v.str())
+	return text != "" && (text[0] == '{' || text[0] == '[')
+}
 
 // Decoder is Value.Decoded for a hot path: each result is valid until the next call.
 type Decoder struct{ parser fastjson.Parser }
 
 // Decode implements Value.Decoded.
 func (d *Decoder) Decode(v Value) Value {
-	if v.kind() != fastjson.TypeString {
-		return v
-	}
-	if text := strings.TrimSpace(v.Text()); text != "" && (text[0] == '{' || text[0] == '[') && strings.Count(text, ",") <= MaxValues {
-		if parsed, err := d.parser.Parse(text); err == nil {
+	if v.mayHoldJSON() && strings.Count(v.str(), ",") <= MaxValues {
+		if parsed, err := d.parser.Parse(strings.TrimSpace(v.str())); err == nil {
 			return Value{parsed}
 		}
 	}
@@ -280,6 +302,9 @@ func (b *Builder) Start() {
 
 // Set gives the record a field.
 func (b *Builder) Set(key, text string) { b.object.Set(key, b.arena.NewString(text)) }
+
+// String makes a value that is in no field, and lasts as long as the record.
+func (b *Builder) String(text string) Value { return Value{b.arena.NewString(text)} }
 
 // Value is the record so far.
 func (b *Builder) Value() Value { return Value{b.object} }

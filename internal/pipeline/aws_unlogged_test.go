@@ -127,3 +127,16 @@ func TestTheLastUsedReplyNamesAServiceToo(t *testing.T) {
 		`{"UserName":"bot","AccessKeyLastUsed":{"LastUsedDate":"`+model.Date(dayOf(-1))+`T09:00:00Z","ServiceName":"monitoring"}}`)
 	wantUnused(w, w.on(0), "ecs:ListClusters")
 }
+
+func TestDaysOfWritesOnlyAreNoIdleDays(t *testing.T) {
+	w := newFolder(t)
+	putTableBot(w, "dynamodb", -85)
+	var records []gen.Record
+	for day := range 10 {
+		records = append(records, gen.Call(dayOf(day), tableBot, "dynamodb:UpdateTable", nil))
+	}
+	w.put("logs/later.json", string(gen.Trail(records...)))
+	w.expect(w.on(10))
+	putRead(w, tableBot, "sts:GetCallerIdentity")
+	w.expect(w.on(10), "stale-token new")
+}

@@ -71,9 +71,12 @@ func (v *review) commit(ctx context.Context, report *model.Report, owners *owner
 	}
 	if !v.NoReports {
 		v.stage("writing the reports")
+		checkpoint := v.db.Beside(ctx, func(side *store.Store) error { return side.Checkpoint(ctx) })
 		written, err := v.publish(report, owners)
-		if err != nil {
+		if storeErr := checkpoint(); err != nil {
 			return fmt.Errorf("writing the reports: %w", err)
+		} else if storeErr != nil {
+			return fmt.Errorf("writing the store: %w", storeErr)
 		}
 		for _, book := range written {
 			v.settled[book.Path] = book

@@ -2,6 +2,8 @@
 package route
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/hex"
 	"regexp"
 	"strings"
@@ -78,29 +80,29 @@ func clean(path string, wildcards bool) string {
 	if scheme, rest, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
 		_, path, _ = strings.Cut(rest, "/")
 	}
-	var segments []string
+	out := make([]byte, 0, 256)
 	for raw := range strings.SplitSeq(path, "/") {
-		switch segment := recode(raw, wildcards); segment {
-		case "", ".":
-		case "..":
-			segments = segments[:max(len(segments)-1, 0)]
-		default:
-			segments = append(segments, segment)
+		start := len(out)
+		switch out = recode(append(out, '/'), raw, wildcards); string(out[start:]) {
+		case "/", "/.":
+			out = out[:start]
+		case "/..":
+			out = out[:max(bytes.LastIndexByte(out[:start], '/'), 0)]
 		}
 	}
-	return "/" + strings.Join(segments, "/")
+	return cmp.Or(strings.ToValidUTF8(string(out), "\uFFFD"), "/")
 }
 
-func recode(segment string, wildcards bool) string {
+// recode appends a segment in its one spelling.
+func recode(out []byte, segment string, wildcards bool) []byte {
 	const digits = "0123456789ABCDEF"
 	if wildcards && byID.MatchString(segment) {
-		return segment
+		return append(out, segment...)
 	}
-	out := make([]byte, 0, len(segment))
 	for i := 0; i < len(segment); i++ {
 		c := [1]byte{segment[i]}
-		if c[0] == '*' && wildcards {
-			out = append(out, '*')
+		if classes[c[0]] == 0 || c[0] == '*' && wildcards {
+			out = append(out, c[0])
 			continue
 		}
 		if c[0] == '%' && i+2 < len(segment) {
@@ -114,7 +116,7 @@ func recode(segment string, wildcards bool) string {
 			out = append(out, c[0])
 		}
 	}
-	return strings.ToValidUTF8(string(out), "\uFFFD")
+	return out
 }
 
 // OpenSlashes reads a cleaned path or pattern as a server does that decodes %2F before it routes.

@@ -18,9 +18,9 @@ const batchRows = 122_880
 
 // batch holds events as columns, laid out as Arrow wants them so that staging copies nothing.
 type batch struct {
-	time, key, record, span               numbers[int64]
-	kind, actor, call, input, part, extra numbers[int32]
-	id, args, session, task, detail       texts
+	time, key, record, span                    numbers[int64]
+	kind, a2a, actor, call, input, part, extra numbers[int32]
+	id, args, session, task, detail            texts
 }
 
 // column is a batch's column. One that holds only its default is not staged.
@@ -90,17 +90,19 @@ func (c *texts) data(rows int) arrow.ArrayData {
 // stagedColumn is a column's name in a staged file, and its value where a file leaves it out.
 type stagedColumn struct{ name, absent string }
 
+const noText = "NULL::VARCHAR"
+
 var stagedColumns = []stagedColumn{
 	{"time", ""}, {"key", ""}, {"record", ""}, {"actor", ""}, {"call", ""}, {"input", ""},
-	{"span", "0"}, {"kind", "0"}, {"part", "0"}, {"extra", "0"},
-	{"event_id", "''"}, {"args", "''"}, {"session", "''"}, {"task", "''"}, {"detail", "''"},
+	{"span", "0"}, {"kind", "0"}, {"a2a", "0"}, {"part", "0"}, {"extra", "0"},
+	{"event_id", "''"}, {"args", noText}, {"session", noText}, {"task", noText}, {"detail", noText},
 }
 
 // columns are in the order of stagedColumns.
 func (b *batch) columns() []column {
 	return []column{
 		&b.time, &b.key, &b.record, &b.actor, &b.call, &b.input,
-		&b.span, &b.kind, &b.part, &b.extra,
+		&b.span, &b.kind, &b.a2a, &b.part, &b.extra,
 		&b.id, &b.args, &b.session, &b.task, &b.detail,
 	}
 }
@@ -131,9 +133,9 @@ func (b *batch) stage(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The file is read once, at once: compressing or encoding it would only cost time.
+	// The file is read once, at once: compressing or encoding it would only cost time. Small pages reuse their buffers.
 	layout, out := arrow.NewSchema(fields, nil), bufio.NewWriterSize(file, 64<<10)
-	plain := parquet.NewWriterProperties(parquet.WithDictionaryDefault(false), parquet.WithStats(false))
+	plain := parquet.NewWriterProperties(parquet.WithDictionaryDefault(false), parquet.WithStats(false), parquet.WithDataPageSize(64<<10))
 	writer, err := pqarrow.NewFileWriter(layout, out, plain, pqarrow.DefaultWriterProps())
 	if err == nil {
 		err = errors.Join(writer.Write(array.NewRecordBatch(layout, arrays, int64(rows))), writer.Close(), out.Flush())

@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/scopedrift/scopedrift/internal/model"
@@ -15,11 +17,20 @@ import (
 // the caller may change.
 type Events struct {
 	store    *Store
-	dict     *dictionaries
 	from, to int64
-	actors   []*model.Actor
-	calls    []*model.Call
+	*unpacked
 }
+
+// unpacked holds the actors and calls that uses have needed so far.
+type unpacked struct {
+	mu     sync.Mutex
+	dict   *dictionaries
+	actors []*model.Actor
+	calls  []*model.Call
+}
+
+// Through returns the same reader on another connection, which Beside gave.
+func (e *Events) Through(side *Store) *Events { return &Events{side, e.from, e.to, e.unpacked} }
 
 // Events returns a reader for the window that ends at asOf. Later events are not looked at.
 func (s *Store) Events(ctx context.Context, from, asOf time.Time) (*Events, error) {
@@ -27,13 +38,14 @@ func (s *Store) Events(ctx context.Context, from, asOf time.Time) (*Events, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Events{
-		store: s, dict: dict, from: from.UnixMicro(), to: asOf.UnixMicro(),
-		actors: make([]*model.Actor, len(dict.actors.packed)), calls: make([]*model.Call, len(dict.calls.packed)),
-	}, nil
+	return &Events{s, from.UnixMicro(), asOf.UnixMicro(), &unpacked{
+		dict: dict, actors: make([]*model.Actor, len(dict.actors.packed)), calls: make([]*model.Call, len(dict.calls.packed)),
+	}}, nil
 }
 
 func (e *Events) use(actor, call int32, count, first, last int64) model.Use {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if e.actors[actor] == nil {
 		e.actors[actor] = new(model.Actor)
 		unpackActor(e.dict.actors.packed[actor], e.actors[actor])
@@ -79,19 +91,19 @@ func (e *Events) concreteUses(ctx context.Context, query string, args []any, ext
 	var (
 		actor, call                   int32
 		count, first, last            int64
-		values, session, task, detail string
+		values, session, task, detail sql.NullString
 		details                       = map[string]*model.Detail{"": &noDetail}
 	)
 	dest := append([]any{&actor, &call, &count, &first, &last, &values, &session, &task, &detail}, extra...)
 	return e.store.each(ctx, query, args, dest, func() error {
 		u := e.use(actor, call, count, first, last)
-		u.Concrete, u.Args, u.Session, u.Task, u.Detail = true, values, session, task, details[detail]
+		u.Concrete, u.Args, u.Session, u.Task, u.Detail = true, values.String, session.String, task.String, details[detail.String]
 		if u.Detail == nil {
 			u.Detail = new(model.Detail)
-			if err := json.Unmarshal([]byte(detail), u.Detail); err != nil {
+			if err := json.Unmarshal([]byte(detail.String), u.Detail); err != nil {
 				return err
 			}
-			details[detail] = u.Detail
+			details[detail.String] = u.Detail
 		}
 		each(u)
 		return nil
@@ -109,21 +121,21 @@ const singly = "SELECT actor, call, weight::BIGINT, time, time + span, args, ses
 // Lifecycle lists, at any age and in order, the events that are not calls. It leaves out the issuing of
 // sessions, of which there can be millions; SessionsFrom finds those that matter.
 func (e *Events) Lifecycle(ctx context.Context) ([]model.Use, error) {
-	return e.list(ctx, singly+"WHERE kind BETWEEN 1 AND 19 AND time <= ? AND NOT (kind = 1 AND session <> '') ORDER BY time, key", e.to)
+	return e.list(ctx, singly+"WHERE kind BETWEEN 1 AND 19 AND time <= ? AND (kind > 1 OR session IS NULL) ORDER BY time, key", e.to)
 }
 
 // SessionsFrom lists the issuing of the sessions that the given credential ids or sessions made.
 func (e *Events) SessionsFrom(ctx context.Context, credentials, sessions []string) ([]model.Use, error) {
 	// No id is the separator. It keeps the lists from being empty, and so without a type.
-	return e.list(ctx, singly+`WHERE kind = 1 AND session <> '' AND time <= $1
-		AND (json_extract_string(nullif(detail, ''), '$.parent.id') IN (SELECT unnest($2))
-		  OR json_extract_string(nullif(detail, ''), '$.parent_session') IN (SELECT unnest($3))) ORDER BY time, key`,
+	return e.list(ctx, singly+`WHERE kind = 1 AND session IS NOT NULL AND time <= $1
+		AND (json_extract_string(detail, '$.parent.id') IN (SELECT unnest($2))
+		  OR json_extract_string(detail, '$.parent_session') IN (SELECT unnest($3))) ORDER BY time, key`,
 		e.to, append(credentials, separator), append(sessions, separator))
 }
 
 // SessionsOf lists the issuing, before a time, of the sessions that roll up to the credential with an id.
 func (e *Events) SessionsOf(ctx context.Context, credential string, before time.Time) ([]model.Use, error) {
-	return e.list(ctx, singly+`WHERE kind = 1 AND session <> '' AND time < ?
+	return e.list(ctx, singly+`WHERE kind = 1 AND session IS NOT NULL AND time < ?
 		AND actor IN (SELECT id FROM actor WHERE split_part(packed, chr(31), 4) = ?)`, before.UnixMicro(), credential)
 }
 
@@ -139,8 +151,8 @@ type Want struct {
 const refine = "SELECT " + concrete + ` FROM (
   SELECT actor, call, weight, time, span, '' AS task,
          if(time > singly OR watched.id IS NOT NULL, time, 0) AS apart,
-         if(by_session OR apart > 0, e.session, '') AS session,
-         if(concrete OR apart > 0, e.args, '') AS args, if(concrete OR apart > 0, e.detail, '') AS detail
+         if(by_session OR apart > 0, e.session, NULL) AS session,
+         if(concrete OR apart > 0, e.args, NULL) AS args, if(concrete OR apart > 0, e.detail, NULL) AS detail
   FROM event e JOIN wanted USING (actor, call) LEFT JOIN watched ON watched.id = e.session
   WHERE kind = 0 AND time BETWEEN ? AND ?)
 GROUP BY actor, call, args, session, task, detail, apart`

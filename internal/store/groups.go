@@ -22,7 +22,7 @@ rival AS (
   SELECT actor, call, time // 86400000000 AS day, input, min(time) AS first, max(time + span) AS last
   FROM event WHERE kind = 0 AND time + span >= $1 GROUP BY ALL)
 SELECT path, time, event_id, bool_and(edge) FROM (
-  SELECT input, time, event_id, false AS edge FROM event WHERE weight > 1 AND (kind <> 0 OR task <> '')
+  SELECT input, time, event_id, false AS edge FROM event WHERE weight > 1 AND (kind <> 0 OR task IS NOT NULL)
   UNION ALL
   SELECT input, time, event_id, true FROM inside WHERE time < $1 OR time + span > $2
   UNION ALL

@@ -138,8 +138,11 @@ func (l *Load) stagedView() string {
 		held := strings.Fields(key)
 		columns := make([]string, len(stagedColumns))
 		for i, c := range stagedColumns {
-			if columns[i] = c.name; !slices.Contains(held, c.name) {
+			switch columns[i] = c.name; {
+			case !slices.Contains(held, c.name):
 				columns[i] = c.absent + " AS " + c.name
+			case c.absent == noText:
+				columns[i] = fmt.Sprintf("nullif(%s, '') AS %[1]s", c.name)
 			}
 		}
 		selects = append(selects, fmt.Sprintf("SELECT %s FROM read_parquet([%s], hive_partitioning = false)", strings.Join(columns, ", "), strings.Join(files, ", ")))
@@ -169,13 +172,13 @@ QUALIFY nth <= coalesce(copies, 0) OR row_number() OVER (PARTITION BY key, time,
 
 const insertEvents = `
 INSERT INTO event
-SELECT time, kind, actor, call, extra + 1, span, key, input, record, event_id, args, session, task, detail
+SELECT time, kind, a2a, actor, call, extra + 1, span, key, input, record, event_id, args, session, task, detail
 FROM staged ANTI JOIN duplicate USING (input, record, part)`
 
 const backfillEvents = `
 UPDATE event SET detail = fresh.detail
-FROM (SELECT DISTINCT ON (key, time) key, time, detail FROM staged WHERE detail <> '' AND input IN (SELECT unnest(?))) fresh
-WHERE event.key = fresh.key AND event.time = fresh.time AND event.detail <> fresh.detail`
+FROM (SELECT DISTINCT ON (key, time) key, time, detail FROM staged WHERE detail IS NOT NULL AND input IN (SELECT unnest(?))) fresh
+WHERE event.key = fresh.key AND event.time = fresh.time AND event.detail IS DISTINCT FROM fresh.detail`
 
 func (l *Load) insertEvents(ctx context.Context, entries []Entry, days []model.LogDay) error {
 	s, numbers := l.store, make([]int64, len(days))

@@ -113,5 +113,5 @@ func (s *Store) offer(ctx context.Context, t model.Tables) error {
 
 // OnTask lists, in order, the events up to the reader's time that name an A2A task.
 func (e *Events) OnTask(ctx context.Context, task string) ([]model.Use, error) {
-	return e.list(ctx, "SELECT "+grouped+", '', '', task, '' FROM event WHERE task = ? AND time <= ? GROUP BY actor, call, task ORDER BY min(time), min(kind)", task, e.to)
+	return e.list(ctx, "SELECT "+grouped+", '', '', task, '' FROM event WHERE a2a = 1 AND task = ? AND time <= ? GROUP BY actor, call, task ORDER BY min(time), min(kind)", task, e.to)
 }

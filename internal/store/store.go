@@ -16,6 +16,7 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 )
 
 // FormatVersion is the version of the tables in schema.sql and review.sql.
@@ -131,6 +132,7 @@ func (s *Store) connect(ctx context.Context, readOnly bool) error {
 		return err
 	}
 	s.db = sql.OpenDB(connector)
+	s.db.SetMaxIdleConns(0) // A connection's temporary tables end with it.
 	if s.conn, err = s.db.Conn(ctx); err != nil {
 		return err
 	}
@@ -165,6 +167,26 @@ func (s *Store) Close() error {
 	s.conn, s.db = nil, nil
 	return errors.Join(append(errs, s.lock.Close())...)
 }
+
+// Beside starts work on a connection of its own, and returns the function that waits for it. The store that work is
+// given has its own temporary tables, and is not to be closed.
+func (s *Store) Beside(ctx context.Context, work func(*Store) error) (wait func() error) {
+	var group errgroup.Group
+	side := &Store{path: s.path, db: s.db}
+	group.Go(func() (err error) {
+		if side.conn, err = side.db.Conn(ctx); err != nil {
+			return err
+		}
+		if err = side.exec(ctx, "USE store"); err == nil {
+			err = work(side)
+		}
+		return errors.Join(err, side.conn.Close())
+	})
+	return group.Wait
+}
+
+// Checkpoint does now the writing out that Close would have to do.
+func (s *Store) Checkpoint(ctx context.Context) error { return s.exec(ctx, "CHECKPOINT store") }
 
 // Discard closes and removes a store that was made in vain.
 func (s *Store) Discard() error {

@@ -22,7 +22,7 @@ FROM (SELECT id, string_split(packed, chr(31)) AS f FROM actor);
 
 CREATE OR REPLACE TEMP TABLE act AS
 SELECT id AS call, f[3]::INTEGER & %d <> 0 AS continued, f[14] AS outcome, f[16] AS operation, f[18] AS state
-FROM (SELECT id, string_split(packed, chr(31)) AS f FROM call);
+FROM (SELECT id, string_split(packed, chr(31)) AS f FROM call WHERE id IN (SELECT call FROM event WHERE a2a = 1));
 
 CREATE OR REPLACE TEMP TABLE task_owner AS
 WITH claim AS MATERIALIZED (
@@ -52,7 +52,7 @@ type Tasks struct{ events *Events }
 // caller knows of no other call to an agent.
 func (e *Events) Tasks(ctx context.Context, agentsCalled bool) (*Tasks, error) {
 	if !agentsCalled {
-		if err := e.store.conn.QueryRowContext(ctx, "SELECT EXISTS (FROM event WHERE task > '')").Scan(&agentsCalled); err != nil || !agentsCalled {
+		if err := e.store.conn.QueryRowContext(ctx, "SELECT EXISTS (FROM event WHERE a2a = 1)").Scan(&agentsCalled); err != nil || !agentsCalled {
 			return nil, err
 		}
 	}
@@ -81,7 +81,7 @@ const touches = `
 WITH reach AS MATERIALIZED (
   SELECT actor, call, kind, weight, time, span, e.task,` + whose + `,
          hash(if(lower(whose_tenant) IN ('', lower(c.tenant)), whose, lower(whose_tenant)), event_id, if(event_id = '', hash(input, record), 0)) AS party_call
-  FROM event e` + withOwner + `WHERE e.task <> '' AND time BETWEEN $1 AND $2 AND` + notOwn + `
+  FROM event e` + withOwner + `WHERE a2a = 1 AND e.task IS NOT NULL AND time BETWEEN $1 AND $2 AND` + notOwn + `
 ), known AS NOT MATERIALIZED (FROM reach JOIN act USING (call) WHERE outcome <> 'not_found' OR whose <> '' OR whose_tenant <> ''
 ), counted AS (
   SELECT actor, call, weight, time, span, task, whose, whose_tenant FROM known WHERE operation = $3 AND kind = 0 AND NOT continued
@@ -109,7 +109,7 @@ const sweeps = `
 WITH miss AS NOT MATERIALIZED (
   SELECT actor, call, asker, weight, time, span, e.task, time // $3 AS slot
   FROM event e JOIN asked USING (actor, call)` + withOwner + `
-  WHERE e.task <> '' AND time BETWEEN $1 AND $2 AND NOT (o.task IS NOT NULL AND
+  WHERE a2a = 1 AND e.task IS NOT NULL AND time BETWEEN $1 AND $2 AND NOT (o.task IS NOT NULL AND
     if(o.principal <> '' AND c.principal <> '', o.principal = c.principal AND (c.tenant = '' OR lower(o.tenant) IN ('', lower(c.tenant))),
        o.tenant <> '' AND lower(o.tenant) = lower(c.tenant)))
 ), seen AS (SELECT asker, slot, hash(task) AS id, min(time) AS earliest, max(time) AS latest FROM miss GROUP BY ALL
@@ -145,12 +145,12 @@ func (t *Tasks) Sweeps(ctx context.Context, askers []Asker, period time.Duration
 const cancels = `
 WITH attempt AS MATERIALIZED (
   SELECT task, actor, call, weight, time, span, key FROM event
-  WHERE call IN (SELECT call FROM act WHERE operation = $3 AND outcome = 'ok') AND kind = 0 AND time <= $2
+  WHERE a2a = 1 AND call IN (SELECT call FROM act WHERE operation = $3 AND outcome = 'ok') AND kind = 0 AND time <= $2
 ), cancel AS MATERIALIZED (
   SELECT agent, task, actor, call, weight, time, span, state FROM attempt JOIN act USING (call) JOIN caller USING (actor)
-  WHERE task <> '' QUALIFY row_number() OVER (PARTITION BY agent, task ORDER BY time, key) = 1
+  WHERE task IS NOT NULL QUALIFY row_number() OVER (PARTITION BY agent, task ORDER BY time, key) = 1
 ), history AS MATERIALIZED (
-  SELECT task, actor, call, time FROM event SEMI JOIN cancel USING (task) WHERE kind IN (0, 20)
+  SELECT task, actor, call, time FROM event SEMI JOIN cancel USING (task) WHERE a2a = 1 AND kind IN (0, 20)
 ), earlier AS (
   SELECT k.agent, k.task, min(a.state) FILTER (a.state IN ($6, $7, $8)) AS ended,
          bool_or(a.state IN ($6, $7, $8) AND operation = $4) AS proven, bool_or(a.state = $5 AND operation = $4) AS repeated
@@ -179,11 +179,11 @@ func (t *Tasks) Cancels(ctx context.Context) (all []model.Cancel, err error) {
 const callbacks = `
 WITH setting AS MATERIALIZED (
   SELECT actor, call, weight, time, span, task, detail FROM event JOIN act USING (call)
-  WHERE kind = 0 AND time BETWEEN $1 AND $2 AND outcome IN ('ok', 'unknown') AND operation NOT IN ($4, $5, $6)
+  WHERE a2a = 1 AND kind = 0 AND time BETWEEN $1 AND $2 AND outcome IN ('ok', 'unknown') AND operation NOT IN ($4, $5, $6)
     AND (operation = $3 AND NOT continued OR contains(detail, '"push_url":'))
-), owned AS (SELECT e.*, json_extract_string(nullif(detail, ''), '$.push_url') AS url,` + whose + `FROM setting e` + withOwner + `)
-SELECT ` + grouped + `, '', '',` + firstTask + `, json_object('push_url', url)::VARCHAR, whose, whose_tenant, count(DISTINCT nullif(task, ''))
-FROM owned GROUP BY actor, call, url, whose, whose_tenant, task = ''`
+), owned AS (SELECT e.*, json_extract_string(detail, '$.push_url') AS url,` + whose + `FROM setting e` + withOwner + `)
+SELECT ` + grouped + `, '', '',` + firstTask + `, json_object('push_url', url)::VARCHAR, whose, whose_tenant, count(DISTINCT task)
+FROM owned GROUP BY actor, call, url, whose, whose_tenant, task IS NULL`
 
 // Callbacks groups the calls that set a callback and were not refused, by actor, call, address and the task's owner.
 // One that only read or deleted a callback is left out, even if its event shows the address.
@@ -200,7 +200,7 @@ func (t *Tasks) ArtifactLoggers(ctx context.Context) (map[string]bool, error) {
 	)
 	err := t.events.store.each(ctx, `SELECT provider, bool_or(secrets) FROM caller JOIN (
 		SELECT actor, bool_or(contains(detail, '"secrets":[')) AS secrets FROM event
-		WHERE time BETWEEN ? AND ? AND contains(detail, '"artifacts":[') GROUP BY actor) USING (actor) GROUP BY provider`,
+		WHERE a2a = 1 AND time BETWEEN ? AND ? AND contains(detail, '"artifacts":[') GROUP BY actor) USING (actor) GROUP BY provider`,
 		[]any{t.events.from, t.events.to}, []any{&agent, &secrets}, func() error {
 			agents[agent] = secrets
 			return nil
@@ -216,10 +216,10 @@ type Limit struct {
 
 const handovers = `
 WITH item AS (
-  SELECT e.rowid AS line, actor, call, weight, time, span, task, max_bytes, types, unnest(from_json(nullif(detail, ''),
+  SELECT e.rowid AS line, actor, call, weight, time, span, task, max_bytes, types, unnest(from_json(detail,
     '{"artifacts": [{"media_type": "VARCHAR", "bytes": "BIGINT", "secrets": ["VARCHAR"], "withheld": "BOOLEAN"}]}').artifacts) AS a
   FROM event e JOIN caller USING (actor) JOIN artifact_limit USING (provider)
-  WHERE kind = 0 AND time BETWEEN $1 AND $2 AND contains(detail, '"artifacts":[') AND (max_bytes > 0 OR types <> '' OR contains(detail, '"secrets":['))
+  WHERE a2a = 1 AND kind = 0 AND time BETWEEN $1 AND $2 AND contains(detail, '"artifacts":[') AND (max_bytes > 0 OR types <> '' OR contains(detail, '"secrets":['))
 ), judged AS (
   SELECT *, lower(trim(split_part(coalesce(a.media_type, ''), ';', 1))) AS media,
          if(types <> '' AND media <> '' AND len(list_filter(string_split(types, chr(31)), lambda p: media GLOB p)) = 0, media, NULL) AS barred,
@@ -231,7 +231,7 @@ WITH item AS (
          coalesce(string_agg(DISTINCT secrets, chr(31) ORDER BY secrets), '') AS kinds, coalesce(string_agg(DISTINCT barred, chr(31) ORDER BY barred), '') AS wrong
   FROM judged WHERE barred IS NOT NULL OR oversize > 0 OR secrets <> '' OR unsized OR untyped GROUP BY line, actor, call, weight, time, span, task
 )
-SELECT ` + grouped + `, '', '',` + firstTask + `, '', '', '', count(DISTINCT task), kinds, wrong, max(largest), no_size, no_type
+SELECT ` + grouped + `, '', '',` + firstTask + `, '', '', '', count(DISTINCT coalesce(task, '')), kinds, wrong, max(largest), no_size, no_type
 FROM suspect GROUP BY actor, call, kinds, wrong, largest > 0, no_size, no_type`
 
 // Handovers groups the calls whose artifacts hold a secret, break their agent's limit or cannot be held against it.

@@ -20,10 +20,10 @@ SELECT moment(time) AS time,
        CASE kind WHEN 0 THEN 'call' WHEN 1 THEN 'issued' WHEN 2 THEN 'revoked' WHEN 3 THEN 'restored' WHEN 4 THEN 'disabled'
                  WHEN 5 THEN 'enabled' WHEN 6 THEN 'approved' WHEN 7 THEN 'granted' WHEN 8 THEN 'log_stopped' WHEN 9 THEN 'log_started'
                  WHEN 20 THEN 'task_created' WHEN 21 THEN 'task_listed' WHEN 22 THEN 'task_referenced' END AS kind,
-       provider, credential, principal, tenant, nullif(session, '') AS session, log, org, method, route,
-       if(args = '', route, list_reduce(string_split(args, chr(31)), lambda path, arg: regexp_replace(path, '\{[^}]*\}', arg), pattern)) AS path,
-       action, resource, resource_tenant, permission, outcome, c.status, error, operation, nullif(task, '') AS task, task_state, skill,
-       nullif(detail, '')::JSON AS detail, weight AS count, nullif(event_id, '') AS event_id, l.path AS file, record
+       provider, credential, principal, tenant, session, log, org, method, route,
+       if(args IS NULL, route, list_reduce(string_split(args, chr(31)), lambda path, arg: regexp_replace(path, '\{[^}]*\}', arg), pattern)) AS path,
+       action, resource, resource_tenant, permission, outcome, c.status, error, operation, task, task_state, skill,
+       detail::JSON AS detail, weight AS count, nullif(event_id, '') AS event_id, l.path AS file, record
 FROM store.event JOIN actor_fields USING (actor) JOIN call_fields c USING (call) JOIN store.ledger l ON l.id = input;
 
 CREATE TEMP VIEW calls AS SELECT * EXCLUDE (kind) FROM events WHERE kind = 'call';

@@ -75,6 +75,9 @@ func (w *Writer) Write(e *model.Event, origin model.Origin) {
 	b.call.add(call.id)
 	b.input.add(origin.Input)
 	b.kind.set(row, int32(e.Call.Kind))
+	if e.Call.Operation != "" || e.Task != "" || e.Detail.PushURL != "" || len(e.Detail.Artifacts) > 0 {
+		b.a2a.set(row, 1)
+	}
 	b.part.set(row, origin.Part)
 	if e.Weight > 1 {
 		b.extra.set(row, int32(e.Weight-1))
