@@ -23,7 +23,8 @@ func (a *Access) indexCallers() callers {
 		if key := [2]string{u.Actor.Provider, u.Session}; u.Session != "" {
 			index.bySession[key] = append(index.bySession[key], u)
 		}
-		if key := [2]string{u.Actor.Provider, strings.ToLower(u.Actor.Principal)}; u.Credential == nil && u.Call.Log != model.LogAudit {
+		if u.Credential == nil && u.Call.Log != model.LogAudit {
+			key := [2]string{u.Actor.Provider, strings.ToLower(u.Actor.Principal)}
 			index.byPrincipal[key] = append(index.byPrincipal[key], u)
 		}
 	}

@@ -9,11 +9,32 @@ import (
 	"github.com/scopedrift/scopedrift/internal/model"
 )
 
-// Tables lays out the whole population for reviewers and auditors.
-func (a *Access) Tables() model.Tables {
-	t := model.Tables{Crossings: a.crossingRows(), Unmapped: a.unmappedRows(), Credentials: make([]model.CredentialRow, len(a.Credentials))}
-	rows := make(map[*Credential]*model.CredentialRow, len(a.Credentials))
-	for i, c := range a.Credentials {
+// maxSpent is how many spent credentials a report lists. A broker can issue millions.
+const maxSpent = 10_000
+
+// Population lists the credentials for a report: all of them or, with a gap that says so, all but the spent ones. Those
+// are known only from logs, have expired, and have no finding or revocation.
+func (a *Access) Population(findings []*model.Finding) ([]*Credential, []model.Gap) {
+	reported := map[model.Ref]bool{}
+	for _, f := range findings {
+		reported[f.Subject.Credential] = true
+	}
+	kept := filter(a.Credentials, func(c *Credential) bool {
+		return c.Listed != nil || c.State != model.Expired || len(c.Revocations) > 0 || reported[c.Ref]
+	})
+	spent := len(a.Credentials) - len(kept)
+	if spent <= maxSpent {
+		return a.Credentials, nil
+	}
+	return kept, []model.Gap{{Rule: "inputs", Reason: model.Count(spent, "expired credential") +
+		", known only from logs, were checked and have no finding. They are too many for the Credentials sheet: scopedrift query lists them"}}
+}
+
+// Tables lays out the credentials, and all else that reviewers and auditors are shown in full.
+func (a *Access) Tables(credentials []*Credential) model.Tables {
+	t := model.Tables{Crossings: a.crossingRows(), Unmapped: a.unmappedRows(), Credentials: make([]model.CredentialRow, len(credentials))}
+	rows := make(map[*Credential]*model.CredentialRow, len(credentials))
+	for i, c := range credentials {
 		t.Credentials[i], rows[c] = c.Row(), &t.Credentials[i]
 		if c.Live() {
 			t.Permissions = append(t.Permissions, c.PermissionRows(rows[c])...)

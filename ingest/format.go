@@ -59,6 +59,8 @@ type File struct {
 	Remote bool
 	// Replaces: when it changes, its events take the place of all that its path brought before.
 	Replaces bool
+	// Ahead: a second core is free to decompress it.
+	Ahead bool
 }
 
 // Sink takes events. It must copy what it keeps.

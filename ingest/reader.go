@@ -90,11 +90,11 @@ func (r *Reader) open(file File, out *Output) error {
 	}
 	defer source.Close()
 	raw := &r.unpacker.raw
-	text, err := r.unpacker.open(source, file.Size)
+	text, err := r.unpacker.open(source, file)
 	if err == nil {
 		err = r.sniff(text, out)
 	}
-	if err == nil {
+	if r.unpacker.stop(); err == nil {
 		_, _ = io.Copy(io.Discard, raw) // The hash is of the whole file; raw keeps any error.
 		out.input.SHA256 = hex.EncodeToString(raw.hash.Sum(nil))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/readahead"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
@@ -52,6 +53,8 @@ type unpacker struct {
 	gzip          gzip.Reader
 	zstd          *zstd.Decoder
 	compressed    bool
+	// ahead, if set, decompresses on another core.
+	ahead io.ReadCloser
 }
 
 func newUnpacker(progress func(int)) *unpacker {
@@ -62,29 +65,37 @@ func newUnpacker(progress func(int)) *unpacker {
 	}
 }
 
-func (u *unpacker) open(source io.Reader, size int64) (*bufio.Reader, error) {
+// open starts on a file. Call stop before anything else reads raw.
+func (u *unpacker) open(source io.Reader, file File) (*bufio.Reader, error) {
 	u.raw.source, u.raw.err, u.compressed = source, nil, true
 	u.raw.hash.Reset()
 	u.packed.Reset(&u.raw)
-	text, limit := u.plain, max(minUnpackedLimit, size*MaxExpansion)
+	var unpacked io.Reader
 	var err error
 	switch magic, _ := u.packed.Peek(4); {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		err = u.gzip.Reset(u.packed)
-		text.Reset(&limited{source: &u.gzip, left: limit})
+		unpacked, err = &u.gzip, u.gzip.Reset(u.packed)
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
 		if u.zstd == nil {
 			u.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		}
 		if err == nil {
-			err = u.zstd.Reset(u.packed)
+			unpacked, err = u.zstd, u.zstd.Reset(u.packed)
 		}
-		text.Reset(&limited{source: u.zstd, left: limit})
 	default:
-		text, u.compressed = u.packed, false
+		u.compressed = false
 	}
 	if err != nil {
 		return nil, fmt.Errorf("its compressed data is damaged or cut short: %w", err)
+	}
+	text := u.packed
+	if u.compressed {
+		if file.Ahead {
+			u.ahead = readahead.NewReader(unpacked)
+			unpacked = u.ahead
+		}
+		text = u.plain
+		text.Reset(&limited{source: unpacked, left: max(minUnpackedLimit, file.Size*MaxExpansion)})
 	}
 	// The transformer copies every byte, so plain ASCII starts go around it.
 	if first, _ := text.Peek(1); len(first) > 0 && first[0] >= 0xEF {
@@ -95,6 +106,13 @@ func (u *unpacker) open(source io.Reader, size int64) (*bufio.Reader, error) {
 		text = bufio.NewReaderSize(transform.NewReader(text, returnsToNewlines), headSize)
 	}
 	return text, nil
+}
+
+func (u *unpacker) stop() {
+	if u.ahead != nil {
+		_ = u.ahead.Close() // It has nothing of its own to close.
+		u.ahead = nil
+	}
 }
 
 var returnsToNewlines = runes.Map(func(r rune) rune {

@@ -106,7 +106,7 @@ func queryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tables = access.Tables()
+			tables = access.Tables(access.Credentials)
 		}
 		rows := reports.NewRows(cmd.OutOrStdout(), format.value)
 		if err := in.Query(cmd.Context(), query, tables, format.value == "json", rows); err != nil {

@@ -111,7 +111,11 @@ func (g grant) intersect(other grant) (grant, bool) {
 
 // known lists the catalog's actions that the grant gives.
 func (g grant) known() []knownAction {
-	return slices.DeleteFunc(actions().matching(g.within[0]), func(action knownAction) bool {
+	matching := actions().matching(g.within[0])
+	if len(g.within) == 1 && len(g.except) == 0 {
+		return matching
+	}
+	return slices.DeleteFunc(matching, func(action knownAction) bool {
 		return !g.includes(grant{within: []string{action.name}})
 	})
 }

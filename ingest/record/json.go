@@ -55,7 +55,7 @@ func (s *JSONScanner) Reset(source io.Reader, envelopes []string) {
 	if len(s.buffer) != bufferSize || s.keep {
 		s.buffer, s.parser = make([]byte, bufferSize), new(fastjson.Parser)
 	}
-	*s = JSONScanner{source: source, envelopes: envelopes, parser: s.parser, buffer: s.buffer, line: 1, byLine: true}
+	*s = JSONScanner{source: source, envelopes: envelopes, parser: s.parser, buffer: s.buffer, line: 1}
 }
 
 // Keep implements Scanner.
@@ -72,9 +72,15 @@ func (s *JSONScanner) Next() (Record, bool) {
 			break
 		}
 		switch c := s.buffer[s.pos]; {
-		case c == '{' && s.arrays == 0 && s.enterEnvelope():
 		case c == '{':
-			return s.object(), true
+			if s.byLine {
+				if rec, ok := s.wholeLine(); ok {
+					return rec, true
+				}
+			}
+			if s.arrays > 0 || !s.enterEnvelope() {
+				return s.object(), true
+			}
 		case c == '[' && s.arrays < MaxDepth && opensRecords(s.peek(256)[1:]):
 			s.arrays++
 			s.pos++
@@ -200,16 +206,25 @@ func (s *JSONScanner) parse(text []byte) (Value, bool) {
 	return Value{parsed}, err == nil
 }
 
+// wholeLine reads a record that fills its line.
+func (s *JSONScanner) wholeLine() (Record, bool) {
+	rest := s.buffer[s.pos:min(s.end, s.pos+bufferSize)]
+	n := bytes.IndexByte(rest, '\n')
+	if n <= 0 {
+		return Record{}, false
+	}
+	if rest = rest[:n]; rest[n-1] != '}' {
+		rest = bytes.TrimRight(rest, ", \t\r")
+	}
+	value, ok := s.parse(rest)
+	if ok {
+		s.pos += n
+	}
+	return Record{Value: value, Line: s.line}, ok
+}
+
 func (s *JSONScanner) object() Record {
 	line := s.line
-	if rest := s.buffer[s.pos:min(s.end, s.pos+bufferSize)]; s.byLine {
-		if n := bytes.IndexByte(rest, '\n'); n > 0 {
-			if value, ok := s.parse(bytes.TrimRight(rest[:n], ", \t\r")); ok {
-				s.pos += n
-				return Record{Value: value, Line: line}
-			}
-		}
-	}
 	n, err := s.extent(0)
 	if err != nil {
 		return s.reject(err)

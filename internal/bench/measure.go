@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -91,6 +92,9 @@ func (b *bench) workspace(name string, generate func(dir string) error) (string,
 	if err := errors.Join(os.RemoveAll(dir), generate(dir)); err != nil {
 		return "", err
 	}
+	// On Linux a child starts with its parent's peak memory, unless that is reset. Elsewhere there is no such file.
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0o600)
 	return dir, os.WriteFile(done, nil, 0o600)
 }
 

@@ -133,3 +133,18 @@ func TestUndeclaredToolCallThatAGatewayLetThrough(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestAFloodOfSpentCredentialsIsCountedNotListed(t *testing.T) {
+	t.Parallel()
+	for spent, rows := range map[int]int{10: 12, 10_001: 2} {
+		var log strings.Builder
+		for i := range spent + 1 {
+			fmt.Fprintf(&log, `{"time":"2026-11-20T10:00:00Z","provider":"shop","kind":"issued","credential":"at-%d","parent":"rt","expires_at":"2026-11-20T11:00:00Z"}`+"\n", i)
+		}
+		log.WriteString(`{"time":"2026-11-21T10:00:00Z","provider":"shop","credential":"at-0","method":"GET","path":"/orders","status":200}`)
+		report := exports{"log.jsonl": []byte(log.String())}.report(t)
+		if wantActive(t, report, "use-after-expiry at-0"); len(report.Credentials) != rows || hasGap(report, "10,001 expired credentials") != (rows == 2) {
+			t.Errorf("%d spent: %d rows, coverage %+v", spent, len(report.Credentials), report.Coverage)
+		}
+	}
+}

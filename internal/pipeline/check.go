@@ -73,6 +73,7 @@ func Check(ctx context.Context, paths []string, base, version string) (*Checked,
 type shelf struct {
 	reader    *ingest.Reader
 	inputs    []model.Input
+	held      map[string]bool
 	documents model.Documents
 }
 
@@ -106,10 +107,11 @@ func (s *shelf) readPath(root string, mayBeGone bool) error {
 
 // read accounts for a file if it is a document, looks like a broken one, or was named.
 func (s *shelf) read(file ingest.File, named bool) {
-	if slices.ContainsFunc(s.inputs, func(in model.Input) bool { return in.Path == file.Path }) {
+	if s.held[file.Path] {
 		return
 	}
 	if s.reader == nil {
+		s.held = map[string]bool{}
 		s.reader = ingest.NewReader(ingest.Options{Formats: a2a.Formats(), Providers: Providers()}, nil)
 	}
 	in, contents := s.reader.Read(file, 0)
@@ -124,6 +126,6 @@ func (s *shelf) read(file ingest.File, named bool) {
 		}
 		contents.Broken = append(contents.Broken, model.BrokenRegister{File: in.Path})
 	}
-	s.inputs = append(s.inputs, in)
+	s.inputs, s.held[in.Path] = append(s.inputs, in), true
 	s.documents.Add(contents.Documents)
 }

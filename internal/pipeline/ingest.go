@@ -20,6 +20,9 @@ import (
 // maxWorkers bounds memory on large machines: each worker holds a batch.
 const maxWorkers = 8
 
+// A file over minAhead bytes that is more than one core's share of the work gets a second core.
+const minAhead = 4 << 20
+
 // ingestion is the reading of one run's files.
 type ingestion struct {
 	*run
@@ -169,6 +172,9 @@ func (g *ingestion) readAll(ctx context.Context, jobs []*job, load *store.Load) 
 	var total int64
 	for _, j := range jobs {
 		total += j.file.Size
+	}
+	for _, j := range jobs {
+		j.file.Ahead = j.file.Size > max(total/int64(runtime.GOMAXPROCS(0)), minAhead)
 	}
 	large := func(j *job) int64 {
 		if j.file.Size > total/int64(4*workers) {

@@ -16,9 +16,10 @@ import (
 
 // report gives the findings their statuses, writes the reports, and only then commits the run to history.
 func (r *run) report(ctx context.Context, access *analyze.Access, results *rules.Results) (*model.Report, error) {
+	population, leftOut := access.Population(results.Findings)
 	report := &model.Report{
 		Run:      model.Run{AsOf: r.AsOf, Version: r.Version, Workspace: r.Dir, Thresholds: r.Config.Thresholds, ConfigSHA256: r.Config.SHA256},
-		Coverage: append(r.inputGaps(), results.Gaps...), Rules: rules.Reference(), Probes: r.documents.Probes, Tables: access.Tables(),
+		Coverage: slices.Concat(r.inputGaps(), results.Gaps, leftOut), Rules: rules.Reference(), Probes: r.documents.Probes, Tables: access.Tables(population),
 	}
 	for _, in := range r.inputs {
 		report.Inputs = append(report.Inputs, *in)

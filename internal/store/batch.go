@@ -20,7 +20,8 @@ const batchRows = 122_880
 type batch struct {
 	time, key, record, span                    numbers[int64]
 	kind, a2a, actor, call, input, part, extra numbers[int32]
-	id, args, session, task, detail            texts
+	id                                         blobs
+	args, session, task, detail                texts
 }
 
 // column is a batch's column. One that holds only its default is not staged.
@@ -78,13 +79,20 @@ func (c *texts) set(row int, text string) {
 
 func (c *texts) reset() { c.starts, c.bytes = c.starts[:0], c.bytes[:0] }
 
-func (c *texts) data(rows int) arrow.ArrayData {
+// blobs are texts that DuckDB need not check for UTF-8.
+type blobs struct{ texts }
+
+func (c *blobs) data(rows int) arrow.ArrayData { return c.as(arrow.BinaryTypes.Binary, rows) }
+
+func (c *texts) data(rows int) arrow.ArrayData { return c.as(arrow.BinaryTypes.String, rows) }
+
+func (c *texts) as(kind arrow.DataType, rows int) arrow.ArrayData {
 	if len(c.starts) == 0 {
 		return nil
 	}
 	c.pad(rows + 1)
 	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(c.starts)), memory.NewBufferBytes(c.bytes)}
-	return array.NewData(arrow.BinaryTypes.String, rows, buffers, nil, 0, 0)
+	return array.NewData(kind, rows, buffers, nil, 0, 0)
 }
 
 // stagedColumn is a column's name in a staged file, and its value where a file leaves it out.
@@ -95,7 +103,7 @@ const noText = "NULL::VARCHAR"
 var stagedColumns = []stagedColumn{
 	{"time", ""}, {"key", ""}, {"record", ""}, {"actor", ""}, {"call", ""}, {"input", ""},
 	{"span", "0"}, {"kind", "0"}, {"a2a", "0"}, {"part", "0"}, {"extra", "0"},
-	{"event_id", "''"}, {"args", noText}, {"session", noText}, {"task", noText}, {"detail", noText},
+	{"event_id", "''::BLOB"}, {"args", noText}, {"session", noText}, {"task", noText}, {"detail", noText},
 }
 
 // columns are in the order of stagedColumns.

@@ -46,10 +46,15 @@ func clean(text string) string {
 }
 
 func pack(fields []*string, lead ...string) string {
+	parts := append(make([]string, 0, 24), lead...)
 	for _, field := range fields {
-		lead = append(lead, strings.ReplaceAll(clean(*field), separator, "\uFFFD"))
+		if *field == "" {
+			parts = append(parts, "")
+		} else {
+			parts = append(parts, strings.ReplaceAll(clean(*field), separator, "\uFFFD"))
+		}
 	}
-	return strings.Join(lead, separator)
+	return strings.Join(parts, separator)
 }
 
 func unpack(packed string, fields ...*string) {

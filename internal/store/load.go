@@ -164,7 +164,7 @@ WITH stored AS MATERIALIZED (
   UNION ALL SELECT key FROM stored
 ), numbered AS (
   SELECT key, time, input, record, part,
-         CASE WHEN event_id = '' THEN row_number() OVER (PARTITION BY key, time, input ORDER BY record, part) ELSE 1 END AS nth
+         CASE WHEN key & 1 = 0 THEN row_number() OVER (PARTITION BY key, time, input ORDER BY record, part) ELSE 1 END AS nth
   FROM staged WHERE key IN (SELECT key FROM repeated)
 )
 SELECT input, record, part FROM numbered LEFT JOIN stored USING (key, time)

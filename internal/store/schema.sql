@@ -16,15 +16,16 @@ CREATE TABLE settled (source VARCHAR, first VARCHAR, last VARCHAR, swept BIGINT)
 CREATE TABLE actor (id INTEGER, packed VARCHAR);
 CREATE TABLE call (id INTEGER, packed VARCHAR);
 
--- An event stands for weight events from time to time + span. key is a hash of its id and content. a2a is 1 if it is
--- about an agent's task, callback or artifact, so that questions about those pass over the rest. The last four are NULL
--- where empty, and each compression is named, because both make loading faster.
+-- An event stands for weight events from time to time + span. key is a hash of its id and content, and is odd if
+-- it has an id. a2a is 1 if it is about an agent's task, callback or artifact, so that questions about those pass over
+-- the rest. For a faster load, event_id holds its text as bytes, the last four are NULL where empty, and compressions
+-- are named.
 CREATE TABLE event (
   time BIGINT USING COMPRESSION bitpacking, kind INTEGER USING COMPRESSION rle, a2a INTEGER USING COMPRESSION rle,
   actor INTEGER USING COMPRESSION bitpacking, call INTEGER USING COMPRESSION bitpacking,
   weight INTEGER USING COMPRESSION rle, span BIGINT USING COMPRESSION rle, key BIGINT USING COMPRESSION uncompressed,
   input INTEGER USING COMPRESSION rle, record BIGINT USING COMPRESSION bitpacking,
-  event_id VARCHAR USING COMPRESSION uncompressed, args VARCHAR, session VARCHAR, task VARCHAR, detail VARCHAR);
+  event_id BLOB USING COMPRESSION uncompressed, args VARCHAR, session VARCHAR, task VARCHAR, detail VARCHAR);
 
 -- A day of a log may have several rows, from several runs.
 CREATE TABLE log_day (provider VARCHAR, org VARCHAR, log VARCHAR, first BIGINT, last BIGINT);

@@ -99,6 +99,10 @@ func (s *Store) open(ctx context.Context, options Options) error {
 	if err := s.transact(ctx, func() error { return s.exec(ctx, reviewSchema+schema) }); err != nil {
 		return err
 	}
+	// A new store has no dead rows to reclaim, and merging its last row groups would only write them twice.
+	if err := s.exec(ctx, "SET max_vacuum_tasks = 0"); err != nil {
+		return err
+	}
 	return errors.Join(os.Chmod(s.path, 0o600), os.Remove(marker))
 }
 

@@ -80,7 +80,7 @@ func (t *Tasks) list(ctx context.Context, query string, args ...any) (all []mode
 const touches = `
 WITH reach AS MATERIALIZED (
   SELECT actor, call, kind, weight, time, span, e.task,` + whose + `,
-         hash(if(lower(whose_tenant) IN ('', lower(c.tenant)), whose, lower(whose_tenant)), event_id, if(event_id = '', hash(input, record), 0)) AS party_call
+         hash(if(lower(whose_tenant) IN ('', lower(c.tenant)), whose, lower(whose_tenant)), event_id, if(key & 1 = 0, hash(input, record), 0)) AS party_call
   FROM event e` + withOwner + `WHERE a2a = 1 AND e.task IS NOT NULL AND time BETWEEN $1 AND $2 AND` + notOwn + `
 ), known AS NOT MATERIALIZED (FROM reach JOIN act USING (call) WHERE outcome <> 'not_found' OR whose <> '' OR whose_tenant <> ''
 ), counted AS (

@@ -23,7 +23,7 @@ SELECT moment(time) AS time,
        provider, credential, principal, tenant, session, log, org, method, route,
        if(args IS NULL, route, list_reduce(string_split(args, chr(31)), lambda path, arg: regexp_replace(path, '\{[^}]*\}', arg), pattern)) AS path,
        action, resource, resource_tenant, permission, outcome, c.status, error, operation, task, task_state, skill,
-       detail::JSON AS detail, weight AS count, nullif(event_id, '') AS event_id, l.path AS file, record
+       detail::JSON AS detail, weight AS count, nullif(decode(event_id), '') AS event_id, l.path AS file, record
 FROM store.event JOIN actor_fields USING (actor) JOIN call_fields c USING (call) JOIN store.ledger l ON l.id = input;
 
 CREATE TEMP VIEW calls AS SELECT * EXCLUDE (kind) FROM events WHERE kind = 'call';

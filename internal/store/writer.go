@@ -69,7 +69,7 @@ func (w *Writer) Write(e *model.Event, origin model.Origin) {
 	w.scratch = key
 
 	b.time.add(at)
-	b.key.add(int64(xxh3.Hash(key)))
+	b.key.add(int64(xxh3.Hash(key)&^1) | int64(min(len(e.ID), 1)))
 	b.record.add(origin.Record)
 	b.actor.add(actor.id)
 	b.call.add(call.id)
