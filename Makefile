@@ -25,7 +25,7 @@ lint:
 generate:
 	$(GO) test ./cmd/scopedrift -update
 
-# BENCH picks the rows, as in: make bench BENCH='github-10m night'
+# BENCH picks the suites, as in: make bench BENCH='large shapes'. docs/performance.md lists them.
 bench: build
 	$(GO) run ./internal/bench -binary bin/scopedrift $(BENCH)
 

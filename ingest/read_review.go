@@ -103,7 +103,7 @@ func isReview(book *record.Workbook) bool {
 
 // reviewFormat recognises the decisions file and an owners file by their headers.
 func reviewFormat(header []string) *Format {
-	name := ""
+	var name string
 	if record.Header(header, reviewColumns).Has("batch", "imported", "ID", "Decision", "edition") {
 		name = FormatDecisions
 	} else if _, ok := teamHeader(header); ok {

@@ -19,7 +19,7 @@ func NewPrinter(w io.Writer) Printer { return Printer{bufio.NewWriter(w)} }
 
 // Line writes one line.
 func (p Printer) Line(format string, args ...any) {
-	p.out.WriteString(strings.TrimRight(Plain(fmt.Sprintf(format, args...)), " ") + "\n")
+	fmt.Fprintln(p.out, strings.TrimRight(Plain(fmt.Sprintf(format, args...)), " "))
 }
 
 // Flush writes what is left, and returns the first error.

@@ -2,6 +2,7 @@ package github
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,7 +104,7 @@ func TestExportsAndStreamAgree(t *testing.T) {
 {"@timestamp":1796047500000,"action":"repo.destroy","actor":"dev-7","org":"acme","repo":"acme/old","token_id":4711,"hashed_token":"K7gNU3sdo+OL0wNhqoVWhr3g6s1xYv72ol/pe/Unols="}`)
 	export := readClean(t, "a", "action,actor,org,repo,created_at,token_id,hashed_token,data.team\n"+
 		"repo.destroy,dev-7,acme,acme/old,1796047500000,4711,2bb80d537b1da3e38bd30361aa855686bde0eacd7162fef6a25fe97bf527a25b,\n")
-	if stream.Ignored != 1 || fmt.Sprint(stream.Events) != fmt.Sprint(export.Events) || export.Events[0].Call.Method != "DELETE" {
+	if stream.Ignored != 1 || fmt.Sprint(stream.Events) != fmt.Sprint(export.Events) || export.Events[0].Call.Method != http.MethodDelete {
 		t.Errorf("the stream gives %+v\nthe export %+v", stream.Events, export.Events)
 	}
 }

@@ -106,9 +106,9 @@ func parseCount(text string) (time.Time, bool) {
 
 // parseClock returns the time since midnight UTC that a match of clockPart gives.
 func parseClock(m []string) (time.Duration, bool) {
-	number := func(text string) time.Duration {
+	number := func(text string) int {
 		n, _ := strconv.Atoi(text) // The pattern admits only digits; nothing is zero.
-		return time.Duration(n)
+		return n
 	}
 	hour, minute, second := number(m[1]), number(m[2]), number(m[3])
 	valid := hour < 24 && minute < 60 && second <= 60
@@ -118,11 +118,12 @@ func parseClock(m []string) (time.Duration, bool) {
 			hour += 12
 		}
 	}
-	offset := number(m[8])*time.Hour + number(m[9])*time.Minute
+	offset := number(m[8])*60 + number(m[9])
 	if m[7] == "-" {
 		offset = -offset
 	}
-	return hour*time.Hour + minute*time.Minute + second*time.Second + number((m[4] + "000000000")[:9]) - offset, valid
+	seconds := (hour*60+minute-offset)*60 + second
+	return time.Duration(seconds)*time.Second + time.Duration(number((m[4] + "000000000")[:9])), valid
 }
 
 // parseDate returns the zero time for text that is no date.

@@ -60,7 +60,7 @@ func TestParseAndWrite(t *testing.T) {
 
 func TestErrorsNameTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"task: t\ncalls: []\nforbiden_calls: []":                      `line 3: unknown key "forbiden_calls": did you mean "forbidden_calls"?`,
+		"task: t\ncalls: []\nforbidden_call: []":                      `line 3: unknown key "forbidden_call": did you mean "forbidden_calls"?`,
 		"task: t\ncalls:\n  - method: GET\n    path: /a\n    perm: x": `line 5: unknown key "perm": did you mean "permission"?`,
 		"task: t":                                              "line 1: calls is missing",
 		"calls: []":                                            "line 1: task is missing",

@@ -26,7 +26,7 @@ var suites = []struct {
 	name string
 	run  func(*bench) error
 }{
-	{"github", func(b *bench) error { return b.githubFirst(million, true) }},
+	{"github", (*bench).small},
 	{"large", (*bench).large},
 	{"formats", (*bench).formats},
 	{"shapes", (*bench).shapes},
@@ -36,8 +36,9 @@ var suites = []struct {
 // bulk writes a workspace of some number of events in some number of files.
 type bulk func(dir string, seed uint64, events, files int, end time.Time) error
 
+// githubBulk plants no case, since those bring other providers' logs, which the baseline does not read.
 func githubBulk(dir string, seed uint64, events, files int, end time.Time) error {
-	_, err := fixtures.Generate(dir, fixtures.Spec{Seed: seed, End: end, Events: events, Files: files, Tokens: 2000, Registers: 200})
+	_, err := fixtures.Generate(dir, fixtures.Spec{Seed: seed, End: end, Events: events, Files: files, Tokens: 2000, Registers: 200, Cases: []fixtures.Case{}})
 	return err
 }
 
@@ -63,6 +64,20 @@ func (b *bench) githubFirst(events int, withBaseline bool) error {
 	info, err := os.Stat(pipeline.StorePath(dir))
 	if err == nil {
 		fmt.Printf("  the store takes %.1f bytes an event\n", float64(info.Size())/float64(events))
+	}
+	return err
+}
+
+func (b *bench) small() error {
+	if err := b.githubFirst(million, true); err != nil {
+		return err
+	}
+	dir, err := b.workspace("planted", func(dir string) error {
+		_, err := fixtures.Generate(dir, fixtures.Spec{Seed: 1, End: end, Events: million, Files: githubFiles, Tokens: 2000, Registers: 200})
+		return err
+	})
+	if err == nil {
+		_, err = b.row("the same, and every provider's faults", b.first(dir), b.baseline(dir, githubBaseline))
 	}
 	return err
 }

@@ -12,9 +12,10 @@ CREATE TABLE ledger (
 -- The ranges of a remote source's paths that need not be listed again. Losing them costs one whole listing.
 CREATE TABLE settled (source VARCHAR, first VARCHAR, last VARCHAR, swept BIGINT);
 
+-- zstd is named where it loads faster than what DuckDB would choose.
 -- Each distinct actor and call once, as its fields joined by chr(31). dictionary.go gives their order.
-CREATE TABLE actor (id INTEGER, packed VARCHAR);
-CREATE TABLE call (id INTEGER, packed VARCHAR);
+CREATE TABLE actor (id INTEGER, packed VARCHAR USING COMPRESSION zstd);
+CREATE TABLE call (id INTEGER, packed VARCHAR USING COMPRESSION zstd);
 
 -- An event stands for weight events from time to time + span. key is a hash of its id and content, and is odd if
 -- it has an id. a2a is 1 if it is about an agent's task, callback or artifact, so that questions about those pass over
@@ -25,14 +26,14 @@ CREATE TABLE event (
   actor INTEGER USING COMPRESSION bitpacking, call INTEGER USING COMPRESSION bitpacking,
   weight INTEGER USING COMPRESSION rle, span BIGINT USING COMPRESSION rle, key BIGINT USING COMPRESSION uncompressed,
   input INTEGER USING COMPRESSION rle, record BIGINT USING COMPRESSION bitpacking,
-  event_id BLOB USING COMPRESSION uncompressed, args VARCHAR, session VARCHAR, task VARCHAR, detail VARCHAR);
+  event_id BLOB USING COMPRESSION uncompressed, args VARCHAR USING COMPRESSION zstd, session VARCHAR, task VARCHAR, detail VARCHAR);
 
 -- A day of a log may have several rows, from several runs.
 CREATE TABLE log_day (provider VARCHAR, org VARCHAR, log VARCHAR, first BIGINT, last BIGINT);
 
 CREATE TABLE page (id INTEGER, input INTEGER, listing VARCHAR, taken BIGINT, precision VARCHAR, completeness VARCHAR, rows INTEGER);
 -- state is the row as JSON, without its last use, which is NULL if unknown. Most days it is yesterday's.
-CREATE TABLE token (page INTEGER, record BIGINT, state VARCHAR, last_used BIGINT);
+CREATE TABLE token (page INTEGER, record BIGINT, state VARCHAR USING COMPRESSION zstd, last_used BIGINT);
 CREATE TABLE owner (input INTEGER, provider VARCHAR, task VARCHAR, principal VARCHAR, tenant VARCHAR);
 CREATE TABLE name (provider VARCHAR, id VARCHAR, name VARCHAR);
 
