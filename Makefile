@@ -37,17 +37,17 @@ dist: build
 	sh packaging/dist.sh bin/scopedrift dist
 
 test-libreoffice:
-	$(GO) test -count=1 -tags libreoffice -run LibreOffice ./...
+	$(GO) test -count=1 -tags libreoffice -run LibreOffice ./internal/pipeline
 
 test-s3:
-	$(GO) test -count=1 -tags s3 -run S3 ./...
+	$(GO) test -count=1 -tags s3 -run S3 ./internal/pipeline
 
 test-trino:
-	$(GO) test -count=1 -timeout 20m -tags trino -run Trino ./...
+	$(GO) test -count=1 -timeout 20m -tags trino -run Trino ./internal/pipeline
 
 # Kills, full disks, installs and hundreds of runs: minutes, not seconds.
 test-soak:
-	$(GO) test -count=1 -timeout 30m -tags soak -run Soak ./...
+	$(GO) test -count=1 -timeout 30m -tags soak -run Soak ./internal/soak
 
 clean:
 	rm -rf bin dist

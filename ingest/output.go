@@ -100,6 +100,11 @@ func (o *Output) Documents(docs model.Documents) {
 	o.parts++
 }
 
+// Broken records that the file holds a document which does not load.
+func (o *Output) Broken() {
+	o.contents.Broken = append(o.contents.Broken, model.BrokenRegister{File: o.input.Path})
+}
+
 // Line is where the current record starts.
 func (o *Output) Line() int64 { return o.line }
 

@@ -22,7 +22,7 @@ func Formats() []ingest.Format {
 				err := readCard(rec, source.Path, out)
 				if err != nil {
 					// What was found in this file before must not pass for mended.
-					out.Documents(model.Documents{Broken: []model.BrokenRegister{{File: source.Path}}})
+					out.Broken()
 				}
 				return err
 			}

@@ -131,6 +131,7 @@ func TestBrokenCardsAreReported(t *testing.T) {
 }
 
 func FuzzCard(f *testing.F) {
+	f.Add(`"skills":"0"`)
 	f.Add(`"skills":[null,1,{"id":"s","security":[{"schemes":null},7]}]`)
 	f.Add(`"securitySchemes":{"a":[]},"securityRequirements":{"schemes":{"a":{"list":"x y"}}}`)
 	f.Fuzz(func(t *testing.T, fields string) {

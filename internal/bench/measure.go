@@ -51,7 +51,7 @@ type step func() (sample, error)
 // medians times the steps in turn, again and again, so that a busy moment hits them all alike.
 func (b *bench) medians(steps ...step) ([]sample, error) {
 	samples := make([][]sample, len(steps))
-	for round := 0; round < b.repeats && (round < 3 || samples[0][0].wall < 5*time.Second) && (round < 1 || samples[0][0].wall < 40*time.Second); round++ {
+	for round := 0; round < max(b.repeats, 1) && (round < 3 || samples[0][0].wall < 5*time.Second) && (round < 1 || samples[0][0].wall < 40*time.Second); round++ {
 		for i, s := range steps {
 			got, err := s()
 			if err != nil {

@@ -180,8 +180,13 @@ func testGeneratedLake(w *twins, l *realLake) {
 		must(t, ws.Rewind())
 		workspaces = append(workspaces, ws)
 	}
-	partitions := map[[2]string][]string{}
+	// GitLab's logs have no lake format, and testTrail covers CloudTrail.
+	partitions, kept := map[[2]string][]string{}, exports{}
 	takeLogs(t, w.lake, func(path string, content []byte) {
+		if strings.HasPrefix(path, "gitlab/") || strings.HasPrefix(path, "aws/") {
+			kept["logs/"+path] = content
+			return
+		}
 		table := "neutral"
 		if strings.HasPrefix(path, "github/") {
 			zip, err := gzip.NewReader(bytes.NewReader(content))
@@ -202,6 +207,7 @@ func testGeneratedLake(w *twins, l *realLake) {
 			partitions[key] = append(partitions[key], line)
 		}
 	})
+	kept.saveIn(t, w.lake)
 	var records int
 	for key, lines := range partitions {
 		l.write(t, key[0], key[1], strings.Join(lines, ""))
