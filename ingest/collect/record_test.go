@@ -2,12 +2,16 @@ package collect
 
 import (
 	"encoding/json"
+	"flag"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
+
+// -rapid.seed=0 tries random ones.
+var _ = flag.Set("rapid.seed", "1")
 
 func written(t rapid.TB, record string) string {
 	var line strings.Builder

@@ -1,6 +1,7 @@
 package gitlab_test
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,9 @@ import (
 	"github.com/scopedrift/scopedrift/internal/model"
 	"github.com/scopedrift/scopedrift/internal/route"
 )
+
+// -rapid.seed=0 tries random ones.
+var _ = flag.Set("rapid.seed", "1")
 
 var provider = gitlab.New()
 

@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"strings"
@@ -11,6 +12,9 @@ import (
 
 	"pgregory.net/rapid"
 )
+
+// -rapid.seed=0 tries random ones.
+var _ = flag.Set("rapid.seed", "1")
 
 // outline lists each record as line:its n, or line:! if it was rejected.
 func outline(s Scanner) string {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"testing"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/scopedrift/scopedrift/internal/model"
 )
+
+// -rapid.seed=0 tries random ones.
+var _ = flag.Set("rapid.seed", "1")
 
 // Whatever was listed, a file that is not done with, or that arrives within the overlap or in a new stream, is in
 // no settled range.

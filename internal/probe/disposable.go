@@ -211,7 +211,8 @@ func (d *disposable) admitValue(key string, value any) error {
 	switch {
 	case d.names(key) || d.names(text):
 		return withheld("its body names the register's own resource: write {disposable} there")
-	case methodOverride.MatchString(key):
+	// A server that took the body for a form would find parameters inside a text.
+	case methodOverride.MatchString(key) || strings.ContainsAny(text, "?&;") && methodOverride.MatchString(text):
 		return withheld("its body asks the server to take it for another method")
 	case redirecting.MatchString(key) && text != d.name:
 		return withheld("a field of its body, such as an owner or a project id, could send the write to another resource")

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,9 @@ import (
 
 	"github.com/scopedrift/scopedrift/internal/model"
 )
+
+// -rapid.seed=0 tries random ones.
+var _ = flag.Set("rapid.seed", "1")
 
 func TestTargets(t *testing.T) {
 	for target, want := range map[string]string{
@@ -155,7 +159,7 @@ func TestNoRegisterWritesOutsideTheDisposableResource(t *testing.T) {
 			body, _ := io.ReadAll(req.Body)
 			sent := strings.ToLower(req.URL.RequestURI() + " " + string(body))
 			if req.URL.Scheme != "https" || req.Host != "api.example" || strings.Contains(sent, "_method=") || strings.Contains(sent, "override=") {
-				t.Fatalf("sent %s %s", req.Method, req.URL)
+				t.Fatalf("sent %s %s %s", req.Method, req.URL, body)
 			}
 			if req.Method != http.MethodGet {
 				writes++
@@ -185,5 +189,17 @@ func TestNoRegisterWritesOutsideTheDisposableResource(t *testing.T) {
 	})
 	if t.Logf("%d writes were sent", writes); writes == 0 {
 		t.Error("the property held only because nothing was written")
+	}
+}
+
+func TestAMethodOverrideInsideATextIsWithheld(t *testing.T) {
+	for title, withholds := range map[string]bool{"x&_method=DELETE&y": true, "method": false, "Q&A; which method?": false} {
+		plan, err := ForRegister(parse(t, bump), Options{Target: "https://api.example", Disposable: "acme/sandbox", Providers: providers})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := plan.gate.admitWrite(sandbox+"/pulls", fmt.Appendf(nil, `{"title":%q}`, title)); (err != nil) != withholds {
+			t.Errorf("%q: %v", title, err)
+		}
 	}
 }

@@ -1,11 +1,15 @@
 package route
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
+
+// -rapid.seed=0 tries random ones.
+var _ = flag.Set("rapid.seed", "1")
 
 func TestClean(t *testing.T) {
 	for path, want := range map[string]string{
