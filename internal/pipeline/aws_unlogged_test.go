@@ -140,3 +140,14 @@ func TestDaysOfWritesOnlyAreNoIdleDays(t *testing.T) {
 	putRead(w, tableBot, "sts:GetCallerIdentity")
 	w.expect(w.on(10), "stale-token new")
 }
+
+func TestLosingReadsResolvesNoUnusedCall(t *testing.T) {
+	w := newFolder(t)
+	putTableBot(w, "dynamodb", -100)
+	w.put("scale.yaml", "task: scale\nprovider: aws\ncredentials: [bot]\ncalls: [{action: dynamodb:UpdateTable}, {action: dynamodb:DescribeTable}]\n")
+	w.put("logs/read.json", string(gen.Trail(gen.Call(dayOf(-88), tableBot, "sts:GetCallerIdentity", nil))))
+	w.on(0)
+	if f := ruled(w.on(4), "unused-call"); f.Status != model.Open || !strings.Contains(f.Note, "not observable") {
+		t.Errorf("got %+v", f)
+	}
+}

@@ -132,6 +132,10 @@ func TestUndeclaredToolCallThatAGatewayLetThrough(t *testing.T) {
 	if f := ruled(w.on(0), "unregistered-call"); f.Call != "tools/call:drop" || f.Confidence != model.Likely {
 		t.Errorf("got %+v", f)
 	}
+	w.put("revoked.jsonl", `{"time":"2026-11-29T10:00:00Z","provider":"tools","kind":"revoked","credential":"dev-7"}`)
+	if summary := ruled(w.on(0), "use-after-revocation").Summary; !strings.Contains(summary, "2 authorized calls") {
+		t.Error(summary)
+	}
 }
 
 func TestAFloodOfSpentCredentialsIsCountedNotListed(t *testing.T) {
