@@ -53,7 +53,10 @@ func (a *Access) bindRenamed(index handles) {
 	for _, t := range a.Tasks {
 		for _, name := range t.Credentials {
 			renamed, err := handles{names: former}.find(name, t.Provider)
-			if current, _ := index.find(name, t.Provider); err == nil && len(renamed) > 0 && (len(current) == 0 || current[0].sameOwner(renamed[0])) {
+			if err != nil || len(renamed) == 0 {
+				continue
+			}
+			if current, _ := index.find(name, t.Provider); len(current) == 0 || current[0].sameOwner(renamed[0]) {
 				t.bind(renamed)
 				t.Unmatched = slices.DeleteFunc(t.Unmatched, func(entry string) bool { return entry == name })
 			}

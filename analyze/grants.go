@@ -52,7 +52,7 @@ func (u *Use) Permissions() []string {
 }
 
 func (u *Use) unmapped() bool {
-	return u.Exercised() && !u.OpenToAll() && !u.Need().Free && !u.Call.Flags.Has(model.Indirect) && len(u.Permissions()) == 0
+	return u.Exercised() && u.Answerable() && len(u.Permissions()) == 0
 }
 
 // tally is how one credential's calls bear on one permission.

@@ -174,6 +174,9 @@ func (a *Access) findBlindLogs() {
 			blind[provider], callers[[2]string{provider, strings.ToLower(u.Actor.Principal)}] = until, true
 		}
 	}
+	if len(blind) == 0 {
+		return
+	}
 	for _, c := range a.Credentials {
 		if name := c.Ref.Provider; c.Owner == "" || Unnamed(c.Owner) || callers[[2]string{name, ""}] || callers[[2]string{name, strings.ToLower(c.Owner)}] {
 			c.blindUntil = blind[name]

@@ -153,9 +153,14 @@ func (u *Use) Forbidden403() bool {
 // OpenToAll reports whether the calls read something public, which takes no permission.
 func (u *Use) OpenToAll() bool { return u.Call.Flags.Has(model.Public) && !u.Need().Write }
 
+// Answerable reports whether a register has to declare the calls: they take some access, and are no side effect.
+func (u *Use) Answerable() bool {
+	return !u.OpenToAll() && !u.Call.Flags.Has(model.Indirect) && !u.Need().Free
+}
+
 // Nameless reports whether the calls are requests that took some access, and do not say with which credential.
 func (u *Use) Nameless() bool {
-	return u.Credential == nil && u.Call.Log == model.LogRequests && u.Exercised() && !u.OpenToAll() && !u.Call.Flags.Has(model.Indirect) && !u.Need().Free
+	return u.Credential == nil && u.Call.Log == model.LogRequests && u.Exercised() && u.Answerable()
 }
 
 // Evidence points at the group's first event.

@@ -177,9 +177,7 @@ var unregisteredCall = Rule{
 	},
 	Check: func(a *analyze.Access, out *Output) {
 		needsRequests(a, out)
-		outside := func(u *analyze.Use) bool {
-			return u.Judgement.Verdict == analyze.Unregistered && !u.Need().Free && !u.OpenToAll() && !u.Call.Flags.Has(model.Indirect)
-		}
+		outside := func(u *analyze.Use) bool { return u.Judgement.Verdict == analyze.Unregistered && u.Answerable() }
 		eachCall(a, out, func(u *analyze.Use) (*analyze.Matcher, bool) {
 			return nil, (u.Succeeded() || u.LetThrough()) && outside(u)
 		},

@@ -159,12 +159,7 @@ var kinds = map[string]model.Kind{
 	"disabled": model.KindDisabled, "enabled": model.KindEnabled, "approved": model.KindApproved,
 }
 
-func text(v record.Value) string {
-	if !v.Present() {
-		return ""
-	}
-	return strings.TrimSpace(v.Text())
-}
+func text(v record.Value) string { return strings.TrimSpace(v.Text()) }
 
 // Emit checks the fields and records their event.
 func (r *Events) Emit(f *Fields, out *ingest.Output) error {

@@ -48,7 +48,7 @@ func For(a *analyze.Access, name, provider string) (*Draft, error) {
 		seen[c] = true
 		d.history = append(d.history, slices.DeleteFunc(slices.Clone(c.Uses), func(u *analyze.Use) bool { return u.Late || u.Call.Probe != "" || u.Describe() == "" })...)
 	}
-	worked := d.where(func(u *analyze.Use) bool { return u.Exercised() && answerable(u) })
+	worked := d.where(func(u *analyze.Use) bool { return u.Exercised() && u.Answerable() })
 	if len(worked) == 0 {
 		return nil, fmt.Errorf("%s made no successful call that needs a permission since %s, so there is nothing to draft from: %s",
 			d.credential.Title(), model.Date(a.From), cmp.Or(d.credential.Observe(a.From).Lacking, "it may not be needed at all"))
@@ -72,11 +72,6 @@ func For(a *analyze.Access, name, provider string) (*Draft, error) {
 		d.Policy = strings.TrimSpace(writer.Policy(d.Register.Calls))
 	}
 	return d, nil
-}
-
-// answerable reports whether a register has to declare the calls.
-func answerable(u *analyze.Use) bool {
-	return !u.Need().Free && !u.OpenToAll() && !u.Call.Flags.Has(model.Indirect)
 }
 
 func (d *Draft) where(keep func(*analyze.Use) bool) []*analyze.Use {
@@ -233,7 +228,7 @@ func (d *Draft) replay() []string {
 	plans := []*analyze.Plan{d.access.Draft(&d.Register, d.provider)}
 	refused := d.where(func(u *analyze.Use) bool {
 		verdict := analyze.Judge(plans, u).Verdict
-		return answerable(u) && verdict != analyze.Permitted && verdict != analyze.Unclear
+		return u.Answerable() && verdict != analyze.Permitted && verdict != analyze.Unclear
 	})
 	all, _, _ := analyze.Span(d.history)
 	count, _, _ := analyze.Span(refused)
